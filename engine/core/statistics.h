@@ -1,0 +1,25 @@
+// Sample quantiles and the distributions that confidence statements need.
+#pragma once
+
+#include "engine/core/matrix.h"
+
+// Sorts ascending, with NaN last.
+void stats_sort(double *values, size_t count);
+// Interpolates linearly, as NumPy does. NaN for an empty sample.
+double stats_quantile_sorted(const double *sorted, size_t count, double probability);
+// The same, sorting `values` in place first.
+double stats_quantile(double *values, size_t count, double probability);
+
+// A curve's spread over trials: one entry per point.
+typedef struct {
+    int points;
+    double *p10, *median, *p90, *mean;
+} Band;
+
+// `samples` has a row per trial and a column per point.
+Band stats_band(Context *cx, Matrix samples);
+
+// P(X > x), accurate far into the tail.
+double stats_chi_square_tail(double x, double dof);
+double stats_chi_square_quantile(double probability, double dof);
+double stats_normal_quantile(double probability);

@@ -1,0 +1,35 @@
+"""Benchmarks. Each bench_NAME.py is a suite with `rows(daemon)`, which yields `Row`s."""
+
+import time
+from dataclasses import dataclass
+
+
+@dataclass
+class Row:
+    """One comparison. Times are in seconds; `ratio` is peer / engine unless it is given."""
+
+    work: str
+    engine: float | None = None  # the job's compute_seconds
+    end_to_end: float | None = None  # as an HTTP client sees it
+    peer_name: str = ""
+    peer: float | None = None
+    target: float | None = None  # the least ratio that meets the goal
+    ratio: float | None = None
+    note: str = ""
+
+
+def best_time(work, repeats=5, budget=3.0):
+    """The shortest of up to `repeats` runs of `work`; it stops early once `budget` seconds are spent."""
+    times = []
+    while len(times) < repeats and sum(times) < budget:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def time_job(daemon, body, path="/v1/run", repeats=5, budget=3.0):
+    """Posts the encoded `body` repeatedly. Returns the best engine time, the best time end to end, and a reply."""
+    replies = []
+    end_to_end = best_time(lambda: replies.append(daemon.post(path, body)), repeats, budget)
+    return min(reply["compute_seconds"] for reply in replies), end_to_end, replies[-1]
