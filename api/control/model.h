@@ -1,0 +1,54 @@
+// The `model` parameter and the weights that go with it, for every job that takes a plant.
+#pragma once
+
+#include "api/params.h"
+#include "engine/control/model.h"
+
+enum { MAX_STATES = 1000, MAX_INPUTS = 1000, MAX_OUTPUTS = 1000 };
+
+// The members of an inline model, which are also those of an identified linear one.
+extern const Field model_fields[];
+
+// Rows for a job's field table.
+#define MODEL_FIELD                                                                                \
+    {                                                                                              \
+        "model", FIELD_JOB, "The plant: its matrices, or the id of an identify job.",              \
+            .required = true, .fields = model_fields                                               \
+    }
+#define Q_FIELD                                                                                    \
+    {                                                                                              \
+        "Q", FIELD_MATRIX,                                                                         \
+            "Weight on the state, or on the outputs. Identity, or inverse logged variances."       \
+    }
+#define R_FIELD                                                                                    \
+    { "R", FIELD_MATRIX, "Weight on the inputs. Identity, or inverse logged variances." }
+#define S_FIELD                                                                                    \
+    { "S", FIELD_MATRIX, "Cross weight: the cost has the term 2 x'Su. As many rows as Q." }
+
+// One group of logged columns. Each member is a column vector, absent for an inline model.
+typedef struct {
+    Matrix mean, std, min, max;
+} Logged;
+
+typedef struct {
+    Model model;
+    // NULL-terminated. Those that the model does not name are x1.., u1.. and y1..
+    const char *const *states, *const *inputs, *const *outputs;
+    Params fields; // the model's own object, for members such as L and initial_state
+
+    bool identified;
+    Params fit; // if so, the object with its `model`, `uncertainty`, `diagnostics` and `log`
+    Logged x, u, y;
+} Plant;
+
+// Reads the member `name` of `params`. A continuous model comes back discretised. c, and with
+// outputs D, d, V and cross, are always present. B may have no columns.
+Plant model_read(Params params, const char *name);
+// The same for one fit within an identify result: the result itself, or its `arx`.
+Plant model_read_fit(Params fit);
+// Fails, naming the member `name`, unless the plant has inputs and its state is measured.
+void model_require_state_feedback(Params params, const char *name, const Plant *plant);
+
+// Reads Q, R and S from `params`, and echoes the defaults. The result always weighs the state: a
+// weight on the outputs is carried over through C and D. It is jointly semidefinite.
+Weights model_read_weights(Params params, const Plant *plant);

@@ -1,0 +1,57 @@
+// A linear plant, the cost of running it, and the set of plants that it may really be.
+//
+//     x[t+1] = A x + B u + c + w      w ~ (0, W)       n states, p inputs
+//     y      = C x + D u + d + v      v ~ (0, V)       m outputs
+//
+// The feedback law is u = -K x, and a cost is the average of x'Qx + u'Ru + 2x'Su per step.
+#pragma once
+
+#include "engine/core/matrix.h"
+
+// The state of a lagged (ARX) model: x[t] = [y[t]; ..; y[t-outputs+1]; u[t-1]; ..; u[t-inputs]].
+typedef struct {
+    int outputs, inputs; // both 0 for any other model
+} Memory;
+
+typedef struct {
+    Matrix A, B, c, W;
+    Matrix C, D, d, V; // all absent when the state is measured
+    Matrix cross;      // E[w v'], n x m; absent likewise
+    Memory memory;
+    double dt; // 0 if unknown
+} Model;
+
+typedef struct {
+    Matrix Q, R;
+    Matrix S; // n x p; absent for zero
+} Weights;
+
+// Every [A B] + left^(1/2) F right^(1/2) with |F| <= 1. Without `left` and `right`, every A and B
+// within eps_A and eps_B in the spectral norm.
+typedef struct {
+    Matrix left, right; // n x n and (n + p) x (n + p), semidefinite
+    double eps_A, eps_B;
+} Uncertainty;
+
+static inline bool model_has_outputs(const Model *model) {
+    return model->C.data != NULL;
+}
+
+// What a controller is given at each step: the outputs, or else the state.
+static inline int model_measurements(const Model *model) {
+    return model_has_outputs(model) ? model->C.rows : model->A.rows;
+}
+
+// A - B K.
+Matrix model_closed_loop(Context *cx, Matrix A, Matrix B, Matrix K);
+// Replaces A, B and c, read as rates, by their zero-order hold over `dt`. W is left per step.
+void model_discretize(Context *cx, Model *model);
+
+// [Q S; S' R], and back.
+Matrix weights_joint(Context *cx, Weights weights);
+Weights weights_split(Context *cx, Matrix joint, int n);
+// The weight on x alone under u = -K x: Q + K'RK - SK - K'S'.
+Matrix weights_under_gain(Context *cx, Weights weights, Matrix K);
+
+// The set with every error multiplied by `factor`.
+Uncertainty uncertainty_scaled(Context *cx, Uncertainty set, double factor);
