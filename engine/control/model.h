@@ -26,6 +26,12 @@ typedef struct {
     Matrix S; // n x p; absent for zero
 } Weights;
 
+// s[t+1] = A s + B y and u = C s + D y, in deviations from an operating point. A static gain has no
+// states, and D = -K.
+typedef struct {
+    Matrix A, B, C, D;
+} Controller;
+
 // Every [A B] + left^(1/2) F right^(1/2) with |F| <= 1. Without `left` and `right`, every A and B
 // within eps_A and eps_B in the spectral norm.
 typedef struct {
