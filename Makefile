@@ -44,7 +44,7 @@ PROGRAMS := $(BUILD)/flyballd
 .SECONDARY:
 
 # A part with needs of its own (a program, a library, embedded files) keeps them in a build.mk.
-include $(sort $(shell find engine api server clients deploy tests -name build.mk))
+include $(sort $(shell find engine api server clients deploy tests -name build.mk 2>/dev/null))
 
 all: deps
 	@$(MAKE) programs

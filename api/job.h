@@ -12,12 +12,13 @@ typedef struct {
 
 // What a job will take, roughly, known before it is admitted.
 typedef struct {
-    double seconds; // on one core; under SHORT_JOB_SECONDS it takes the short lane
+    double seconds; // on one core; it picks the lane, so be right within a few times
     double bytes;   // at its peak; over the daemon's limit it is refused
     bool creates_dataset;
 } Demand;
 
 #define SHORT_JOB_SECONDS 0.05
+#define MEDIUM_JOB_SECONDS 2.0
 
 typedef struct {
     const char *name;

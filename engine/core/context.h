@@ -36,10 +36,13 @@ typedef struct {
 
 typedef struct Pool Pool;
 
+// Work waits only behind work of about its own length.
+typedef enum { LANE_LONG, LANE_MEDIUM, LANE_SHORT, LANE_COUNT } Lane;
+
 // The limits and controls of one piece of work, shared by all the threads that take part in it.
 typedef struct {
     Pool *pool;          // NULL runs parallel loops on the calling thread
-    bool urgent;         // the short lane's threads may help with its loops
+    Lane lane;           // whose threads help with its loops
     size_t memory_limit; // bytes; 0 for none
     double deadline;     // on `clock_seconds`; 0 for none
     atomic_bool cancelled;

@@ -1,20 +1,19 @@
-// The one thread pool: whole jobs in two lanes, and the parallel loops inside them.
+// The one thread pool: whole jobs in lanes by their length, and the parallel loops inside them.
 //
-// The thread that starts a loop works on it too, so nested loops cannot deadlock. The short lane
-// has threads of its own, and the long lane's run at low priority, so a quick job never waits.
+// The thread that starts a loop works on it too, so nested loops cannot deadlock. Each lane has
+// threads of its own, at a lower priority the longer its work, so a quick job never waits.
 #pragma once
 
 #include "engine/core/context.h"
 
-enum { POOL_MAX_WORKERS = 48 }; // with the short lane, within the 64 callers that OpenBLAS allows
-
-typedef enum { LANE_SHORT, LANE_LONG, LANE_COUNT } Lane;
+enum { POOL_MAX_WORKERS = 48 }; // with the other lanes, within the 64 callers that OpenBLAS allows
 
 // The caller owns a task, and keeps it until `run` starts or `pool_withdraw` succeeds.
 typedef struct PoolTask {
     void (*run)(void *argument);
     void *argument;
     Lane lane;
+    bool background; // starts only when no other task of its lane is waiting
     bool waiting;
     struct PoolTask *previous, *next;
 } PoolTask;
