@@ -4,6 +4,14 @@
 
 #include "api/json.h"
 
+enum {
+    TABLE_MAX_COLUMNS = 10000,
+    TABLE_MAX_ROW_BYTES = 1 << 20,
+    TABLE_MAX_LABELS = 200000, // different texts, in all the text columns together
+    TABLE_MAX_LABEL_BYTES = 8 << 20,
+    TABLE_MAX_FORTRAN_BYTES = 256 << 20, // an array stored by columns has to be held whole
+};
+
 typedef struct {
     // Takes the next rows, up to about a megabyte of them, and copies what it keeps. Every call
     // has the same columns. An empty cell is NaN.
@@ -17,7 +25,15 @@ typedef struct TableReader TableReader;
 TableReader *table_reader_new(Context *cx, TableSink sink);
 // The file may be cut into pieces anywhere.
 void table_reader_feed(TableReader *reader, Bytes piece);
-// Writes the last rows, and returns the table's description: {columns: [names], rows: count, ...}.
+// Writes the last rows, and returns the table's description:
+//   columns     the names: trimmed, and distinct
+//   rows        their count
+//   kinds       per column: "number"; "time", stored as seconds since its first day began; or
+//               "text", stored as indices into its labels
+//   units       per column, if the file has a line of them
+//   first_line  where the rows of delimited text begin
+//   times       {name: how to write that column's seconds as times again}, if there are any
+//   labels      {name: [texts]}, if there are any
 json_t *table_reader_finish(TableReader *reader);
 
 // CSV that reads back as the same table. `description` needs only `columns`.

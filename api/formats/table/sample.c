@@ -1,0 +1,90 @@
+// Samples delimited text, and finds its separator by trying each.
+#include "api/formats/table/sample.h"
+
+#include "api/formats/table.h"
+
+#include <string.h>
+
+enum { SAMPLE_LINES = 1000, SAMPLE_CELLS = 100000 };
+
+static SampleLine classify(Context *cx, const Record *record) {
+    int count = MIN(record->count, TABLE_MAX_COLUMNS + 1);
+    SampleLine line = {.count = count,
+                       .used = MIN(record->used, count),
+                       .cells = arena_copy(cx, record->cells, (size_t)count, sizeof(Span)),
+                       .kinds = NEW_ARRAY(cx, CellKind, count)};
+    for (int i = 0; i < line.used; i++) {
+        line.kinds[i] = cell_read(line.cells[i]).kind;
+        line.filled += span_size(line.cells[i]) > 0;
+        line.values += line.kinds[i] == CELL_NUMBER || line.kinds[i] == CELL_TIME;
+        line.words += line.kinds[i] == CELL_TEXT;
+    }
+    return line;
+}
+
+Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last) {
+    int capacity = (int)MIN(span_size(text), TABLE_MAX_COLUMNS) + 1;
+    int most_lines = (int)MIN(span_size(text), SAMPLE_LINES);
+    Span *cells = arena_reserve(cx, (size_t)capacity, sizeof(Span));
+    Sample sample = {dialect, arena_reserve(cx, (size_t)most_lines, sizeof(SampleLine))};
+    int64_t number = 1;
+    int cell_count = 0;
+    bool after_gap = false;
+    while (text.first < text.last && sample.count < most_lines && cell_count < SAMPLE_CELLS) {
+        Record record = record_split(dialect, text, is_last, cells, capacity);
+        if (record.kind == RECORD_UNFINISHED)
+            break;
+        if (record.kind == RECORD_BAD_QUOTE) { // one cell of text, and only as far as its line
+            const char *end = memchr(text.first, '\n', span_size(text));
+            cells[0] = (Span){text.first, end ? end : text.last};
+            record = (Record){RECORD_CELLS, cells, 1, 1, 1, .next = end ? end + 1 : text.last};
+        }
+        if (record.used) {
+            SampleLine *line = &sample.lines[sample.count++];
+            *line = classify(cx, &record);
+            line->start = text.first;
+            line->number = number;
+            line->after_gap = after_gap;
+            cell_count += line->count;
+        }
+        if (record.kind != RECORD_COMMENT)
+            after_gap = !record.used;
+        number += record.lines;
+        text.first = record.next;
+    }
+    return sample;
+}
+
+// The share of a line's cells that are values, marked down for each sign of a wrong split.
+static double likeness(const SampleLine *line, char separator) {
+    double score = (double)line->values / MAX(line->values + line->words, 1);
+    if (line->count == 1)
+        score *= 0.9; // "1,5" is more often two numbers than one
+    if (separator == ' ' && line->words)
+        score *= 0.5; // any sentence splits at spaces
+    for (int i = 0; i < line->used; i++)
+        if (line->kinds[i] == CELL_TEXT &&
+            (memchr(line->cells[i].first, ';', span_size(line->cells[i])) ||
+             memchr(line->cells[i].first, '\t', span_size(line->cells[i]))))
+            return score * 0.25;
+    return score;
+}
+
+char sample_separator(Context *cx, Span text, bool is_last) {
+    char best = ',';
+    double best_score = 0;
+    for (const char *separator = ",;\t "; *separator; separator++) {
+        ArenaMark mark = arena_mark(cx);
+        Sample sample = sample_take(cx, (Dialect){*separator}, text, is_last);
+        double score = 0;
+        for (int i = 0; i < sample.count; i++)
+            score += likeness(&sample.lines[i], *separator);
+        score /= MAX(sample.count, 1);
+        if (score > best_score) {
+            best = *separator;
+            best_score = score;
+        }
+        arena_release(cx, mark);
+    }
+    return best;
+}
