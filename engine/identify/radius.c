@@ -1,0 +1,72 @@
+#include "engine/identify/radius.h"
+
+#include "engine/core/statistics.h"
+
+#include <math.h>
+
+// The Tracy-Widom law of order 1 as a shifted gamma variable (Chiani, "Distribution of the largest
+// eigenvalue for real Wishart and Gaussian random matrices"). Its upper tail is the heavier.
+#define TRACY_WIDOM_SHAPE 46.446
+#define TRACY_WIDOM_SCALE 0.186054
+#define TRACY_WIDOM_SHIFT 9.84801
+
+static double log_gamma(double x) {
+    int sign;
+    return lgamma_r(x, &sign);
+}
+
+// P(X <= x) for X ~ Beta(a, b), by Lentz's evaluation of the continued fraction.
+static double beta_probability(double x, double a, double b) {
+    if (x > (a + 1) / (a + b + 2))
+        return 1 - beta_probability(1 - x, b, a);
+    double c = 1, d = 1 / (1 - (a + b) * x / (a + 1)), fraction = d;
+    for (int term = 2; term < 20000; term++) {
+        double m = floor(term / 2.0);
+        double step = term % 2 == 0 ? m * (b - m) : -(a + m) * (a + b + m);
+        step *= x / ((a + term - 1) * (a + term));
+        d = 1 / (1 + step * d);
+        c = 1 + step / c;
+        fraction *= c * d;
+        if (term % 2 == 1 && fabs(c * d - 1) < 1e-12)
+            break;
+    }
+    double log_beta = log_gamma(a) + log_gamma(b) - log_gamma(a + b);
+    return exp(a * log(x) + b * log1p(-x) - log_beta) * fraction / a;
+}
+
+// The quantile of the ratio of two independent chi-squares.
+static double chi_square_ratio_quantile(double probability, double above, double below) {
+    double low = -40, high = 40;
+    while (high - low > 1e-9) {
+        double middle = (low + high) / 2;
+        bool under = beta_probability(1 / (1 + exp(-middle)), above / 2, below / 2) < probability;
+        *(under ? &low : &high) = middle;
+    }
+    return exp(high);
+}
+
+double radius_fixed(int targets, int regressors, int64_t dof, double confidence) {
+    if (dof < targets)
+        return INFINITY;
+    // Past this the estimate of W is as good as exact, and the formulas start to lose digits.
+    double freedom = fmin((double)dof, 1e7);
+    double few = MIN(targets, regressors), many = MAX(targets, regressors);
+    if (few == 0)
+        return 0;
+    if (few == 1)
+        return freedom * chi_square_ratio_quantile(confidence, many, freedom - targets + 1);
+    double size = freedom + regressors - 1;
+    double gamma = 2 * asin(sqrt((few - 0.5) / size)), phi = 2 * asin(sqrt((many - 0.5) / size));
+    if (dof == targets) // the two angles then sum to pi, where the approximation has its pole
+        return INFINITY;
+    double centre = 2 * log(tan((phi + gamma) / 2));
+    double spread = cbrt(16 / (pow(size * sin(phi + gamma), 2) * sin(phi) * sin(gamma)));
+    double tracy_widom =
+        TRACY_WIDOM_SCALE * stats_chi_square_quantile(confidence, 2 * TRACY_WIDOM_SHAPE) / 2 -
+        TRACY_WIDOM_SHIFT;
+    return freedom * exp(centre + spread * tracy_widom);
+}
+
+double radius_self_normalized(int targets, int regressors, int64_t samples, double confidence) {
+    return 8 * (regressors / 2.0 * log1p((double)samples) + targets * log(5) - log1p(-confidence));
+}
