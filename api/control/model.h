@@ -46,9 +46,18 @@ typedef struct {
 Plant model_read(Params params, const char *name);
 // The same for one fit within an identify result: the result itself, or its `arx`.
 Plant model_read_fit(Params fit);
-// Fails, naming the member `name`, unless the plant has inputs and its state is measured.
+// Just the members A and B of `params`, within the limits.
+void model_read_pair(Params params, Matrix *A, Matrix *B);
+// Each fails, naming the member `name`: unless the plant has inputs; unless its state is measured
+// too.
+void model_require_inputs(Params params, const char *name, const Plant *plant);
 void model_require_state_feedback(Params params, const char *name, const Plant *plant);
+
+// Roughly what one Riccati solve takes on one core, for a job's Demand.
+double model_riccati_seconds(int states, int inputs);
 
 // Reads Q, R and S from `params`, and echoes the defaults. The result always weighs the state: a
 // weight on the outputs is carried over through C and D. It is jointly semidefinite.
 Weights model_read_weights(Params params, const Plant *plant);
+// Whether Q weighs the outputs: it does unless it has the state's size and not theirs.
+bool model_weighs_outputs(Params params, const Plant *plant);

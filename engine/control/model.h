@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     Matrix left, right; // n x n and (n + p) x (n + p), semidefinite
     double eps_A, eps_B;
+    int exact_states; // of balls: trailing states that the errors neither read nor disturb
 } Uncertainty;
 
 static inline bool model_has_outputs(const Model *model) {
@@ -48,6 +49,10 @@ static inline int model_measurements(const Model *model) {
     return model_has_outputs(model) ? model->C.rows : model->A.rows;
 }
 
+// M with zeros added below and to the right, up to the given shape.
+Matrix model_pad(Context *cx, Matrix M, int rows, int cols);
+// [I; -K], which takes x to [x; u].
+Matrix model_state_and_input(Context *cx, Matrix K);
 // A - B K.
 Matrix model_closed_loop(Context *cx, Matrix A, Matrix B, Matrix K);
 // Replaces A, B and c, read as rates, by their zero-order hold over `dt`. W is left per step.
@@ -56,8 +61,14 @@ void model_discretize(Context *cx, Model *model);
 // [Q S; S' R], and back.
 Matrix weights_joint(Context *cx, Weights weights);
 Weights weights_split(Context *cx, Matrix joint, int n);
+// The same weights, for a state with `extra` more entries that cost nothing.
+Weights weights_padded(Context *cx, Weights weights, int extra);
 // The weight on x alone under u = -K x: Q + K'RK - SK - K'S'.
 Matrix weights_under_gain(Context *cx, Weights weights, Matrix K);
 
 // The set with every error multiplied by `factor`.
 Uncertainty uncertainty_scaled(Context *cx, Uncertainty set, double factor);
+// The same set, for a state with `extra` more entries whose dynamics are known exactly.
+Uncertainty uncertainty_padded(Context *cx, Uncertainty set, int extra);
+// An ellipsoid that contains the set. Balls give A the share `split` of its budget, in (0, 1).
+Uncertainty uncertainty_as_ellipsoid(Context *cx, Uncertainty set, int n, int p, double split);

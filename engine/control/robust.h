@@ -1,7 +1,7 @@
 // Guaranteed-cost control: a static gain, and a bound on its cost over a whole set of plants.
 //
-// For a multiplier m > 0, the error in [A B] is played by an adversary of Gramian left / m, who pays
-// with the stage weight m * right. A solution P of that game's Riccati equation is a Lyapunov
+// For a multiplier m > 0, the error in [A B] is played by an adversary of Gramian left / m, who
+// pays with the stage weight m * right. A solution P of that game's Riccati equation is a Lyapunov
 // function of every plant in the set, and trace(P W) bounds the cost of each. The search is over m
 // and, for balls, over how the budget is split between A and B.
 #pragma once
@@ -19,6 +19,8 @@ typedef struct {
 typedef struct {
     Matrix K, P;
     double bound; // on the average cost of u = -K x, for every plant in the set
+    double multiplier;
+    Uncertainty ellipsoid; // what was proved: the set itself, or one that contains the balls
 } Guarantee;
 
 // The gain with the least bound. False if no gain can be certified.

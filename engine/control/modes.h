@@ -1,0 +1,8 @@
+// The modes of a plant that a weight does not see.
+#pragma once
+
+#include "engine/control/model.h"
+
+// Whether some motion on the unit circle costs nothing. No gain is then optimal: a weaker pull on
+// that mode is always cheaper. False when R is singular or the weights are indefinite.
+bool modes_unweighted_on_circle(Context *cx, Matrix A, Matrix B, Weights weights);
