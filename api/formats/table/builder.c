@@ -104,7 +104,7 @@ static double read_text(TableBuilder *table, Column *column, Span text, CellKind
         column->first_word = (Span){copy, copy + span_size(text)};
         column->first_word_line = table->line;
     }
-    return code_of(table, column, cell_unguarded(text));
+    return code_of(table, column, table->guarded ? cell_unguarded(text) : text);
 }
 
 static double read_number(TableBuilder *table, int index, Span text, const Cell *cell) {

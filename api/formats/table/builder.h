@@ -23,6 +23,7 @@ typedef struct {
     json_t *names, *units; // NULL if the file has none
     // What a doubtful "1,234" or "1.234" means in a column that has not shown its decimal mark.
     bool comma_is_decimal, comma_groups, point_in_doubt;
+    bool guarded;       // text may stand after an apostrophe, as `cell_needs_guard` has it
     int64_t line;       // being read, from 1; 0 in a file without lines
     bool cite_rows;     // a line may hold many rows
     int64_t first_line; // of the rows, in delimited text

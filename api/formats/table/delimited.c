@@ -16,6 +16,7 @@ typedef struct {
 static void *open_delimited(TableBuilder *table, Span window, bool is_last) {
     Delimited *state = NEW(table->cx, Delimited);
     state->layout = layout_find(table, window, is_last);
+    table->guarded = true;
     state->cells = NEW_ARRAY(table->cx, Span, table->width);
     state->scratch = (Text){.cx = table->cx};
     return state;

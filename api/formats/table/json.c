@@ -205,11 +205,14 @@ static Stage step(Scanner *in) {
     }
 }
 
-// A member or a row is only begun when the bracket that ends it, or its first row, is in sight.
+// A member or a row is only begun when the bracket that ends it, or that opens the rows, is in
+// sight.
 static bool is_in_sight(const Scanner *in, bool has_strings) {
     size_t commas = 0;
     if (in->stage != AT_MEMBER && in->stage != AT_ROW)
         return true;
+    if (in->end - in->at >= 6 && strncasecmp(in->at, "\"rows\"", 6) == 0)
+        return memchr(in->at, '[', (size_t)(in->end - in->at));
     if (!has_strings)
         return memchr(in->at, ']', (size_t)(in->end - in->at));
     return find_mark(in->at, in->end, ']', &commas) < in->end;

@@ -159,7 +159,10 @@ static void join_words(SampleLine *line, const Body *body) {
             else
                 line->cells[count++] = word;
         }
-        line->count = line->used = line->filled = count;
+        line->count = line->used = line->filled = line->words = count;
+        line->values = 0; // the 1 of "Heater 1" is no longer one
+        for (int i = 0; i < count; i++)
+            line->values += is_value(cell_read(line->cells[i]).kind);
     }
 }
 

@@ -70,16 +70,29 @@ static double likeness(const SampleLine *line, char separator) {
     return score;
 }
 
+// The mean over the lines, plus a half if a row is just as wide as a line of names above it.
+static double table_likeness(const Sample *sample) {
+    double sum = 0;
+    bool has_header = false;
+    for (int i = 0; i < sample->count; i++) {
+        const SampleLine *line = &sample->lines[i];
+        bool like_a_neighbour = (i > 0 && line[-1].count == line->count) ||
+                                (i + 1 < sample->count && line[1].count == line->count);
+        if (like_a_neighbour || !line->words || sample->dialect.separator != ' ')
+            sum += likeness(line, sample->dialect.separator);
+        has_header |= i > 0 && line->values && line->count > 1 && line[-1].count == line->count &&
+                      line[-1].words > 1 && !line[-1].values;
+    }
+    return sum / MAX(sample->count, 1) + 0.5 * has_header;
+}
+
 char sample_separator(Context *cx, Span text, bool is_last) {
     char best = ',';
     double best_score = 0;
     for (const char *separator = ",;\t "; *separator; separator++) {
         ArenaMark mark = arena_mark(cx);
         Sample sample = sample_take(cx, (Dialect){*separator}, text, is_last);
-        double score = 0;
-        for (int i = 0; i < sample.count; i++)
-            score += likeness(&sample.lines[i], *separator);
-        score /= MAX(sample.count, 1);
+        double score = table_likeness(&sample);
         if (score > best_score) {
             best = *separator;
             best_score = score;

@@ -9,7 +9,8 @@
 static void write_text(Text *out, const json_t *string) {
     const char *text = json_string_value(string);
     size_t size = json_string_length(string);
-    bool quoted = text[0] == '#' || strpbrk(text, ",;\"\t\r\n");
+    // Bare, these could start a comment, JSON or a byte order mark.
+    bool quoted = strspn(text, "#{[\xef") || strpbrk(text, ",;\"\t\r\n");
     text_put(out, quoted ? "\"" : "");
     text_put(out, cell_needs_guard((Span){text, text + size}) ? "'" : "");
     for (size_t i = 0; i < size; i++)
