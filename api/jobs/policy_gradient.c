@@ -1,8 +1,8 @@
 // The `policy_gradient` job: descent on a static gain, set against the optimum.
+#include "engine/control/policy_gradient.h"
 #include "api/control/model.h"
 #include "api/job.h"
 #include "engine/control/lyapunov.h"
-#include "engine/control/policy_gradient.h"
 #include "engine/control/riccati.h"
 
 enum { MAX_ITERATIONS = 1000000, CURVE_POINTS = 200, MAX_SIZE = 400 };
@@ -36,7 +36,8 @@ static const Field params[] = {
 };
 
 static const Field curve_fields[] = {
-    {"samples", FIELD_NUMBER, "Simulated steps so far, or evaluations of the exact gradient.", LIST},
+    {"samples", FIELD_NUMBER, "Simulated steps so far, or evaluations of the exact gradient.",
+     LIST},
     {"iteration", FIELD_INTEGER, "Steps taken.", LIST},
     {"cost", FIELD_NUMBER, "The gain's true cost.", LIST},
     {"gap", FIELD_NUMBER, "Its excess over the optimal cost, as a share of that.", LIST},
@@ -114,7 +115,8 @@ static void *prepare(Job *job, Demand *demand) {
         descent->start = param_matrix(given, "K", p, n);
 
     double size = n + p, steps = (double)search->rollouts * search->horizon;
-    double iterations = MIN(search->iterations, search->method == POLICY_GAUSS_NEWTON ? 20 : INFINITY);
+    double iterations =
+        MIN(search->iterations, search->method == POLICY_GAUSS_NEWTON ? 20 : INFINITY);
     demand->seconds = iterations * (5e-6 + 3e-9 * pow(size, 3) + 5e-10 * steps * size * size);
     demand->bytes = 3000 * size * size + 16.0 * search->iterations + 300 * size * search->horizon;
     return descent;

@@ -47,7 +47,7 @@ FrequencyResponse *norms_prepare_response(Context *cx, StateSpace system) {
     int n = system.A.rows;
     FrequencyResponse *response = NEW(cx, FrequencyResponse);
     response->system = n > 0 ? hessenberg_form(cx, system) : system;
-    response->table = NEW_ARRAY(cx, double complex, (size_t)n * (n + system.D.cols));
+    response->table = NEW_ARRAY(cx, double complex, (size_t)n *(n + system.D.cols));
     response->C = NEW_ARRAY(cx, double complex, mat_size(system.C));
     for (size_t i = 0; i < mat_size(system.C); i++)
         response->C[i] = response->system.C.data[i];

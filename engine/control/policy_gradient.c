@@ -93,13 +93,15 @@ static double cost_change(Context *cx, const Point *from, const Point *to) {
     return mat_dot(mat_mul(cx, move, to->X), slope);
 }
 
-// Halves the step until the loop is stable and, with `armijo`, the cost falls. False if it never is.
-static bool line_search(Context *cx, const PolicySearch *search, const Point *from, Matrix direction,
-                        double step, bool armijo, Point *to, PolicyTrace *trace) {
+// Halves the step until the loop is stable and, with `armijo`, the cost falls. False if it never
+// is.
+static bool line_search(Context *cx, const PolicySearch *search, const Point *from,
+                        Matrix direction, double step, bool armijo, Point *to, PolicyTrace *trace) {
     double slope = mat_dot(direction, direction);
     for (int halving = 0; halving < MAX_HALVINGS; halving++) {
         double length = ldexp(step, -halving);
-        bool stable = point_at(cx, search, mat_sub(cx, from->K, mat_scaled(cx, length, direction)), to);
+        bool stable =
+            point_at(cx, search, mat_sub(cx, from->K, mat_scaled(cx, length, direction)), to);
         trace->samples[trace->iterations + 1]++;
         trace->rejected += !stable && halving == 0;
         if (stable && (!armijo || cost_change(cx, from, to) < -1e-4 * length * slope))
@@ -111,7 +113,8 @@ static bool line_search(Context *cx, const PolicySearch *search, const Point *fr
 
 static bool has_converged(Context *cx, const PolicySearch *search, const Point *point) {
     double distance = mat_norm(linalg_solve(cx, point->H, point->E));
-    double scale = mat_norm(point->K) + 1e-6 * mat_norm(search->A) / fmax(mat_norm(search->B), 1e-150);
+    double scale =
+        mat_norm(point->K) + 1e-6 * mat_norm(search->A) / fmax(mat_norm(search->B), 1e-150);
     return distance <= search->tolerance * scale;
 }
 
@@ -150,13 +153,15 @@ static void choose_scales(Context *cx, PolicySearch *search, const Point *start)
 
 // An estimate's size swings widely, so only its direction is used. The length falls to zero, which
 // averages the noise out.
-static void sampled_step(Context *cx, const PolicySearch *search, Point *point, PolicyTrace *trace) {
+static void sampled_step(Context *cx, const PolicySearch *search, Point *point,
+                         PolicyTrace *trace) {
     Matrix gradient = policy_sample_gradient(cx, search, point->K, trace->iterations);
     double left = 1 - (double)trace->iterations / search->iterations, size = mat_norm(gradient);
     trace->samples[trace->iterations + 1] += (double)search->rollouts * search->horizon;
     if (size == 0)
         return;
-    Matrix K = mat_sub(cx, point->K, mat_scaled(cx, search->step_size * left * left / size, gradient));
+    Matrix K =
+        mat_sub(cx, point->K, mat_scaled(cx, search->step_size * left * left / size, gradient));
     Point next;
     if (mat_is_finite(K) && point_at(cx, search, K, &next))
         point_assign(point, &next);
@@ -168,7 +173,8 @@ PolicyTrace policy_descend(Context *cx, const PolicySearch *settings, Matrix K) 
     PolicySearch search = *settings;
     Point point;
     if (!point_at(cx, &search, mat_copy(cx, K), &point))
-        fail(cx, ERROR_NUMERICAL, "The first gain is too near instability for its cost to be found.");
+        fail(cx, ERROR_NUMERICAL,
+             "The first gain is too near instability for its cost to be found.");
     bool sampled = policy_is_sampled(search.method);
     if (sampled)
         choose_scales(cx, &search, &point);

@@ -2,7 +2,8 @@
 //
 // The exact steps and the zeroth-order estimate are from Fazel, Ge, Kakade and Mesbahi, "Global
 // convergence of policy gradient methods for the linear quadratic regulator". REINFORCE is as in Tu
-// and Recht, "The gap between model-based and model-free methods on the linear quadratic regulator".
+// and Recht, "The gap between model-based and model-free methods on the linear quadratic
+// regulator".
 #pragma once
 
 #include "engine/control/model.h"

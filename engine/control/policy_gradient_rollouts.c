@@ -44,7 +44,9 @@ VECTORIZED static void roll(Context *cx, const Sampler *sampler, RandomLanes ran
         for (int i = 0; i < n; i++)
             z[n + p + i] = drawn[i];
         for (int i = 0; i < p; i++)
-            z[n + i] = rollouts->trail ? rollouts->dither * drawn[n + i] : (Quad){0};
+            z[n + i] = (Quad){0};
+        for (int i = n; i < draws; i++)
+            z[i] = rollouts->dither * drawn[i];
         quad_add_product(z + n, rollouts->gain, p, n, z);
         Quad cost = {0};
         quad_add_square(&cost, sampler->cost_root, z);
@@ -144,7 +146,8 @@ Matrix policy_sample_gradient(Context *cx, const PolicySearch *search, Matrix K,
         .cost_root = mat_transpose(cx, cost),
     };
     double steps = (double)search->rollouts * search->horizon;
-    sampler.parts = steps * (n + p) * (n + p) < PARALLEL_WORK ? 1 : MIN(sampler.groups, ROLLOUT_PARTS);
+    sampler.parts =
+        steps * (n + p) * (n + p) < PARALLEL_WORK ? 1 : MIN(sampler.groups, ROLLOUT_PARTS);
     sampler.sums = mat_zeros(cx, sampler.parts, n * p);
     parallel_for(cx, sampler.parts, sample_part, &sampler);
 

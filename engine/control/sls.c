@@ -81,7 +81,8 @@ static void choose_frames(Context *cx, Setting *setting) {
     static const double mixtures[MAX_FRAMES - 1] = {0.03, 0.25, 1};
     Matrix W = setting->problem->W, left = setting->left;
     setting->frames[setting->frame_count++] = frame_for(cx, setting, W);
-    Matrix both = mat_add(cx, mat_scaled(cx, mat_trace(left), W), mat_scaled(cx, mat_trace(W), left));
+    Matrix both =
+        mat_add(cx, mat_scaled(cx, mat_trace(left), W), mat_scaled(cx, mat_trace(W), left));
     if (mat_max_abs(left) == 0 || mat_max_abs(setting->exposure) == 0)
         return;
     if (mat_max_abs(W) == 0) {
@@ -139,7 +140,8 @@ static void prove(Context *cx, const Setting *setting, Matrix T, Matrix exposure
     for (int k = 0; k < length; k++) {
         Matrix tap = mat_mul(cx, design->taps[k], T);
         nominal += mat_dot(tap, mat_mul(cx, setting->cost, tap));
-        mat_gemm((Matrix){exposure.rows, n, mat_row(exposed, k)}, 1, exposure, PLAIN, tap, PLAIN, 0);
+        mat_gemm((Matrix){exposure.rows, n, mat_row(exposed, k)}, 1, exposure, PLAIN, tap, PLAIN,
+                 0);
 
         // Rounding in the recursion closes a loop just as the tail does.
         Matrix miss = mat_mul(cx, setting->dynamics, design->taps[k]);

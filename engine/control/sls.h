@@ -16,16 +16,16 @@ enum {
 
 typedef struct {
     int length;
-    Matrix *x, *u;         // `length` each: X_1 = I, .. (n x n) and U_1, .. (p x n)
-    Controller controller; // from the state; of order n (length - 1)
-    Matrix steady_gain;    // the K with u = -K x at any equilibrium; absent if there is none
-    double bound;          // on the average cost, for every plant in the set
-    double gamma;          // below 1
+    Matrix *x, *u;                // `length` each: X_1 = I, .. (n x n) and U_1, .. (p x n)
+    Controller controller;        // from the state; of order n (length - 1)
+    Matrix steady_gain;           // the K with u = -K x at any equilibrium; absent if there is none
+    double bound;                 // on the average cost, for every plant in the set
+    double gamma;                 // below 1
     double cost, spectral_radius; // of the controller on the model itself, exactly
     int iterations;
 } Sls;
 
 // A `length` of 0 is chosen: doubled until that gains under 1%. R must be definite; W may be
-// singular. False if no response of that length can be certified. Fails as `riccati_solve` does, and
-// with ERROR_TOO_LARGE past the limits above.
+// singular. False if no response of that length can be certified. Fails as `riccati_solve` does,
+// and with ERROR_TOO_LARGE past the limits above.
 bool sls_synthesize(Context *cx, const RobustProblem *problem, int length, Sls *result);

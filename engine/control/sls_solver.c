@@ -187,8 +187,8 @@ static void find_levels(Solver *solver, const SingularPairs pairs[2], double s) 
 
 static void project(Context *cx, Solver *solver) {
     SingularPairs pairs[2];
-    double s = RELAXATION * solver->t + (1 - RELAXATION) * solver->s -
-               solver->price / solver->s_penalty;
+    double s =
+        RELAXATION * solver->t + (1 - RELAXATION) * solver->s - solver->price / solver->s_penalty;
     double floor = 0.9 * solver->parts[0].level; // blocks under the level need no decomposition
     for (int i = 0; i < 2; i++) {
         Constraint *part = &solver->parts[i];
@@ -256,7 +256,8 @@ static void scale_halves(Spectrum spectrum, double of_state, double of_input) {
 
 static void set_share(Solver *solver, double share) {
     int n = solver->n;
-    double of_state = sqrt(solver->share / share), of_input = sqrt((1 - solver->share) / (1 - share));
+    double of_state = sqrt(solver->share / share),
+           of_input = sqrt((1 - solver->share) / (1 - share));
     mat_scale(mat_rows(solver->exposure, 0, n), of_state);
     mat_scale(mat_rows(solver->exposure, n, solver->p), of_input);
     scale_halves(solver->parts[0].copy, of_state, of_input);
