@@ -1,0 +1,31 @@
+// Sparse rows on the heap, for state that outlives a call: arrays of structs sorted by their first
+// member, an int that is distinct and not negative.
+#pragma once
+
+#include "engine/core/context.h"
+
+// The position of the first entry whose key is not below `key`. Distinct keys confine it to a range
+// as wide as the row has gaps, so a full row needs no search.
+static inline int sparse_position(const void *entries, int count, size_t size, int key) {
+#define KEY_AT(position) (*(const int *)((const char *)entries + (size_t)(position)*size))
+    if (count == 0 || key > KEY_AT(count - 1))
+        return count;
+    int gaps = KEY_AT(count - 1) - (count - 1);
+    int low = MAX(key - gaps, 0), high = MIN(key, count - 1);
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (KEY_AT(middle) < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+#undef KEY_AT
+}
+
+// Removes the entry with that key, and says whether there was one.
+bool sparse_remove(void *entries, int *count, size_t size, int key);
+// Returns `items` with room for `needed` of them; `*room` grows, and what it gains is zeroed.
+void *sparse_reserve(Context *cx, void *items, int *room, int needed, size_t size);
+// A copy to `free`; NULL if there are no items.
+void *sparse_copy(Context *cx, const void *items, int count, size_t size);
