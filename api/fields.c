@@ -34,11 +34,6 @@ static _Noreturn void refuse(Context *cx, const Place *place, const char *expect
                expected, found);
 }
 
-static const char *suggestion(Context *cx, const char *word, const char *const *known) {
-    const char *nearest = text_nearest(word, known);
-    return nearest ? arena_printf(cx, " Did you mean \"%s\"?", nearest) : "";
-}
-
 static _Noreturn void refuse_unknown(Context *cx, const Field *fields, const Place *place) {
     size_t count = 0;
     while (fields[count].name)
@@ -48,7 +43,8 @@ static _Noreturn void refuse_unknown(Context *cx, const Field *fields, const Pla
         names[i] = fields[i].name;
     const char *path = path_of(cx, place);
     fail_field(cx, path, "unknown_field", "%.100s is not a known field.%s The fields here: %s.",
-               path, suggestion(cx, place->name, names), count ? text_join(cx, names) : "none");
+               path, text_suggestion(cx, place->name, names),
+               count ? text_join(cx, names) : "none");
 }
 
 static void check_bounds(Context *cx, const Field *field, const json_t *value, const Place *place) {
@@ -76,7 +72,7 @@ static void check_text(Context *cx, const Field *field, const json_t *value, con
             return;
     const char *path = path_of(cx, place);
     fail_field(cx, path, ERROR_INVALID, "%s must be one of %s; not \"%.80s\".%s", path,
-               text_join(cx, field->choices), text, suggestion(cx, text, field->choices));
+               text_join(cx, field->choices), text, text_suggestion(cx, text, field->choices));
 }
 
 static void note_reference(Checker checker, FieldType type, json_t *id, const Place *place) {

@@ -32,6 +32,8 @@ struct Host {
     void (*dataset_append)(Context *cx, const Host *host, Dataset *dataset, Matrix rows);
 
     FinishedJob (*job_read)(Context *cx, const Host *host, const char *id, bool with_params);
+    // The running job's children, in order, as [{id, status, error}].
+    json_t *(*job_children)(Context *cx, const Host *host);
 
     // Durable on return. After a restart the job runs again, and `checkpoint_load` gives it the
     // last bytes saved; their size is 0 if there are none. A job that is not stored saves nothing.

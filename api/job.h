@@ -8,6 +8,7 @@ typedef struct {
     const Host *host;
     Params params;
     uint64_t seed;
+    References references; // what `params` name, which stays until the job ends
 } Job;
 
 // What a job will take, roughly, known before it is admitted.
@@ -34,6 +35,10 @@ typedef struct {
     // After a cancel it may catch the error and return what it has, to be kept with the job.
     json_t *(*run)(Job *job, void *prepared);
 
+    // Optional: jobs that must end before this one runs, as [{type, params, seed, label, seconds}].
+    // It holds no worker meanwhile, and then finds them with the host's `job_children`.
+    json_t *(*children)(Job *job, void *prepared);
+
     // Optional: writes a finished job as a program, in one of `export_formats`.
     const char *const *export_formats;
     void (*export)(Job *job, Params result, const char *format, Text *out);
@@ -47,3 +52,6 @@ typedef struct {
 
 extern const JobType *const job_types[];
 extern const size_t job_type_count;
+
+// Fails, blaming `field`, if there is none of that name.
+const JobType *job_type_named(Context *cx, const char *name, const char *field);

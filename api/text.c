@@ -112,6 +112,11 @@ const char *text_nearest(const char *word, const char *const *known) {
     return nearest;
 }
 
+const char *text_suggestion(Context *cx, const char *word, const char *const *known) {
+    const char *nearest = text_nearest(word, known);
+    return nearest ? arena_printf(cx, " Did you mean \"%s\"?", nearest) : "";
+}
+
 const char *text_join(Context *cx, const char *const *words) {
     Text text = {.cx = cx};
     text_put(&text, "");

@@ -25,5 +25,7 @@ bool text_decode_base64(Context *cx, Bytes encoded, Bytes *decoded);
 
 // The entry of the NULL-terminated `known` that `word` most likely misspells, or NULL.
 const char *text_nearest(const char *word, const char *const *known);
+// The same as a sentence to append, " Did you mean ...?"; or "".
+const char *text_suggestion(Context *cx, const char *word, const char *const *known);
 // "a, b, c" from a NULL-terminated list.
 const char *text_join(Context *cx, const char *const *words);

@@ -34,6 +34,12 @@ static _Noreturn void fail_over_limit(Context *cx) {
          cx->supervisor->memory_limit >> 20);
 }
 
+void *heap_require(Context *cx, void *memory) {
+    if (!memory)
+        fail(cx, ERROR_MEMORY, "The machine is out of memory. Try again, or ask for less.");
+    return memory;
+}
+
 static void push_block(Context *cx, size_t size) {
     size_t usual = cx->blocks ? MIN(2 * cx->blocks->capacity, LARGEST_SHARED_BLOCK) : FIRST_BLOCK;
     size_t capacity = MAX(usual, size + CACHE_LINE + FENCE);
@@ -41,12 +47,11 @@ static void push_block(Context *cx, size_t size) {
     size_t total = atomic_fetch_add(&supervisor->memory_used, capacity) + capacity;
     bool allowed = supervisor->memory_limit == 0 || total <= supervisor->memory_limit;
     Block *block = allowed ? malloc(sizeof(Block) + capacity) : NULL;
-    if (!block) {
+    if (!block)
         atomic_fetch_sub(&supervisor->memory_used, capacity);
-        if (!allowed)
-            fail_over_limit(cx);
-        fail(cx, ERROR_MEMORY, "The machine is out of memory. Try again, or ask for less.");
-    }
+    if (!allowed)
+        fail_over_limit(cx);
+    block = heap_require(cx, block);
     size_t peak = atomic_load(&supervisor->memory_peak);
     while (peak < total && !atomic_compare_exchange_weak(&supervisor->memory_peak, &peak, total)) {
     }

@@ -100,6 +100,8 @@ char *arena_printf(Context *cx, const char *format, ...) PRINTF_LIKE(2, 3);
 char *arena_vprintf(Context *cx, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 #define NEW(cx, type) ((type *)arena_alloc(cx, 1, sizeof(type)))
 #define NEW_ARRAY(cx, type, count) ((type *)arena_alloc(cx, (size_t)(count), sizeof(type)))
+// For the little that outlives an arena: returns `memory` from malloc, or fails if it is NULL.
+void *heap_require(Context *cx, void *memory) __attribute__((returns_nonnull));
 
 typedef struct {
     struct Block *block;

@@ -1,0 +1,224 @@
+// libmicrohttpd calls `advance` once for a request's headers, once for each piece of its body, and
+// then until there is a reply. A reply can be queued only on the first call or after the body, and
+// one on the first closes the connection; so a refusal usually waits for the body to be discarded.
+#include "server/http/http.h"
+
+#include "api/problem.h"
+#include "server/http/body.h"
+#include "server/http/router.h"
+#include "server/http/steps.h"
+#include "server/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    REQUEST_MEMORY_BYTES = 768 << 20,
+    CONNECTION_BUFFER_BYTES = 128 << 10,
+    STREAM_BLOCK_BYTES = 64 << 10,
+    MAX_DISCARDED_BYTES = 128 << 20, // of a refused body, so that the client gets to read why
+};
+#define STOP_GRACE_SECONDS 3.0
+
+struct Http {
+    Server *server;
+    struct MHD_Daemon *daemon;
+    Steps *steps;
+    atomic_int exchanges;
+    size_t buffered;
+};
+
+static void continue_after_sleep(void *argument) {
+    Exchange *exchange = argument;
+    steps_continue(exchange->request.server->http->steps, exchange);
+}
+
+static Exchange *exchange_new(Http *http, struct MHD_Connection *connection, const char *method,
+                              const char *path) {
+    Exchange *exchange = malloc(sizeof *exchange);
+    if (!exchange)
+        return NULL;
+    *exchange = (Exchange){
+        .request = {http->server, &exchange->cx, .path = path},
+        .supervisor = {http->server->pool, LANE_SHORT, REQUEST_MEMORY_BYTES, .owner = exchange},
+        .cx = {&exchange->supervisor},
+        .connection = connection,
+        .socket =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .method = method,
+        .id = id_new("req"),
+        .started_at = clock_seconds(),
+        .buffer = {&exchange->cx},
+        .watcher = {continue_after_sleep, exchange},
+    };
+    http->exchanges++;
+    return exchange;
+}
+
+static void exchange_free(void *argument, struct MHD_Connection *connection, void **slot,
+                          enum MHD_RequestTerminationCode how) {
+    (void)connection;
+    Http *http = argument;
+    Exchange *exchange = *slot;
+    if (!exchange)
+        return;
+    log_line("info", "%s %.16s %.300s %d %.1f ms%s", exchange->id.text, exchange->method,
+             exchange->request.path, exchange->reply.status,
+             1e3 * (clock_seconds() - exchange->started_at),
+             how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : " dropped");
+    notifier_unsubscribe(http->server->notifier, &exchange->watcher);
+    body_release(exchange, &http->buffered);
+    context_close(&exchange->cx);
+    free(exchange);
+    http->exchanges--;
+}
+
+static void produce_step(Request *request) {
+    Exchange *exchange = exchange_of(request);
+    Reply *reply = &exchange->reply;
+    arena_release(request->cx, reply->before_pieces);
+    reply->produce(request);
+    reply->ended = reply->body.size == 0 && exchange->sleep_until == 0;
+}
+
+static ssize_t read_stream(void *argument, uint64_t position, char *out, size_t room) {
+    (void)position;
+    Exchange *exchange = argument;
+    Reply *reply = &exchange->reply;
+    size_t size = MIN(room, reply->body.size);
+    if (size > 0) {
+        memcpy(out, reply->body.data, size);
+        reply->body = (Bytes){(const char *)reply->body.data + size, reply->body.size - size};
+        return (ssize_t)size;
+    }
+    if (reply->ended)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    reply->streaming = true;
+    if (reply->broken ||
+        !steps_submit(exchange->request.server->http->steps, exchange, produce_step))
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    return 0;
+}
+
+static enum MHD_Result send_reply(Exchange *exchange) {
+    const Reply *reply = &exchange->reply;
+    struct MHD_Response *response =
+        reply->produce ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+                                                           read_stream, exchange, NULL)
+                       : MHD_create_response_from_buffer(reply->body.size, (void *)reply->body.data,
+                                                         MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+    if (reply->media_type)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->media_type);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "X-Request-Id", exchange->id.text);
+    for (int i = 0; i < reply->header_count; i++)
+        MHD_add_response_header(response, reply->headers[i][0], reply->headers[i][1]);
+    enum MHD_Result queued = MHD_queue_response(exchange->connection, reply->status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+static void admit(Context *cx, void *argument) {
+    Exchange *exchange = argument;
+    Server *server = exchange->request.server;
+    if (server->stopping)
+        fail(cx, ERROR_STOPPING, "The daemon is shutting down. Try again when it is back.");
+    router_resolve(exchange);
+    body_begin(exchange, &server->http->buffered);
+}
+
+// Whether the client will not send its body until told to, or would send too much to discard.
+static bool must_refuse_now(Request *request) {
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return request_header(request, MHD_HTTP_HEADER_EXPECT) ||
+           (length && strtoull(length, NULL, 10) > MAX_DISCARDED_BYTES);
+}
+
+static void take_data(Context *cx, void *data) {
+    Exchange *exchange = cx->supervisor->owner;
+    body_take(exchange, &exchange->request.server->http->buffered, *(Bytes *)data);
+}
+
+static enum MHD_Result on_body(Http *http, Exchange *exchange, const char *data, size_t *size) {
+    // Leaving the data untaken is what stops libmicrohttpd from calling again while suspended.
+    if (!exchange->reply.status && body_piece_ready(exchange))
+        return steps_submit(http->steps, exchange, body_receive_step) ? MHD_YES : MHD_NO;
+    exchange->received += *size;
+    if (!exchange->reply.status)
+        exchange_try(exchange, take_data, &(Bytes){data, *size});
+    *size = 0;
+    uint64_t most = ((uint64_t)http->server->options.max_upload_mb << 20) + MAX_DISCARDED_BYTES;
+    return exchange->received <= most ? MHD_YES : MHD_NO;
+}
+
+static void handle_here(Context *cx, void *request) {
+    (void)cx;
+    body_handle_step(request);
+}
+
+static enum MHD_Result advance(void *argument, struct MHD_Connection *connection, const char *path,
+                               const char *method, const char *version, const char *data,
+                               size_t *size, void **slot) {
+    (void)version;
+    Http *http = argument;
+    Exchange *exchange = *slot;
+    if (!exchange) {
+        exchange = *slot = exchange_new(http, connection, method, path);
+        if (!exchange)
+            return MHD_NO;
+        exchange_try(exchange, admit, exchange);
+        bool refuse = exchange->reply.status && must_refuse_now(&exchange->request);
+        return refuse ? send_reply(exchange) : MHD_YES;
+    }
+    if (*size > 0)
+        return on_body(http, exchange, data, size);
+    if (!exchange->reply.status && exchange->request.route->immediate)
+        exchange_try(exchange, handle_here, &exchange->request);
+    if (exchange->reply.status)
+        return send_reply(exchange);
+    return steps_submit(http->steps, exchange, body_handle_step) ? MHD_YES : MHD_NO;
+}
+
+// The router decodes, once it has split the path.
+static size_t leave_escaped(void *unused, struct MHD_Connection *connection, char *text) {
+    (void)unused, (void)connection;
+    return strlen(text);
+}
+
+// Stopping libmicrohttpd while a connection is suspended would abort the process.
+static void stop(void *argument) {
+    Http *http = argument;
+    MHD_quiesce_daemon(http->daemon);
+    notifier_announce_all(http->server->notifier);
+    double deadline = clock_seconds() + STOP_GRACE_SECONDS;
+    while (http->exchanges > 0 && clock_seconds() < deadline)
+        usleep(2000);
+    steps_drain(http->steps);
+    MHD_stop_daemon(http->daemon);
+}
+
+void http_start(Context *cx, Server *server, const Listener *listener) {
+    Http *http = server->http = NEW(cx, Http);
+    http->server = server;
+    http->steps = steps_start(cx);
+    const Options *options = &server->options;
+    struct MHD_OptionItem settings[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener->socket},
+        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections},
+        {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES},
+        {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)exchange_free, http},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_escaped},
+        {MHD_OPTION_END},
+    };
+    http->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                         advance, http, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+    if (!http->daemon)
+        fail(cx, ERROR_INTERNAL, "The HTTP server could not start.");
+    context_defer(cx, stop, http);
+}

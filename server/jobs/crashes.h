@@ -1,0 +1,12 @@
+// Telling a job that crashes the daemon from one that was only running when it was killed.
+//
+// A fatal signal raised by a job's own thread leaves the job's id in a file beside the database.
+// The next start counts it against the job, and a checkpoint clears the count.
+#pragma once
+
+#include "server/store/store.h"
+
+// Counts what the last run left, fails the jobs that have now crashed twice, and starts watching.
+void crashes_watch(Context *cx, Store *store, const char *db_path);
+// Runs `body` with a spare stack for the handler, so that a stack overflow is caught too.
+void crashes_guard(void (*body)(void *argument), void *argument);

@@ -1,0 +1,131 @@
+#include "server/jobs/task.h"
+
+#include <stdlib.h>
+
+enum { MAX_LABEL_BYTES = 256 };
+
+const Field task_fields[] = {
+    {"type", FIELD_TEXT, "The kind of job, such as identify or lqr.", .required = true},
+    {"params", FIELD_OBJECT, "The type's parameters.", .fallback = "{}"},
+    {"seed", FIELD_INTEGER, "Fixes every random draw. One is drawn if it is left out.", .min = 0,
+     .max = INFINITY},
+    {"timeout", FIELD_NUMBER, "Seconds that it may run; for a sweep, each of its runs.", .min = 0,
+     .max = 1e9, .open = true},
+    {"label", FIELD_TEXT, "Your own name for it, to filter lists by."},
+    {0},
+};
+
+static void note_progress(void *owner, double fraction) {
+    Task *task = owner;
+    if (fraction > task->progress)
+        task->progress = fmin(fraction, 1);
+}
+
+const Task *task_current(void) {
+    const Context *cx = context_current();
+    return cx && cx->supervisor->progress == note_progress ? cx->supervisor->owner : NULL;
+}
+
+Task *task_new(Context *cx, Server *server, const char *id) {
+    Task *task = heap_require(cx, malloc(sizeof *task));
+    *task = (Task){
+        .id = id ? id_from(id) : id_new("run"),
+        .server = server,
+        .supervisor = {server->pool, LANE_SHORT, (size_t)server->options.job_memory_mb << 20,
+                       .progress = note_progress, .owner = task},
+        .cx = {&task->supervisor},
+        .host = store_host(server->store, id ? task->id.text : NULL),
+        .started_at = NAN,
+    };
+    return task;
+}
+
+void task_free(void *task) {
+    context_close(&((Task *)task)->cx);
+    free(task);
+}
+
+void task_set_lane(Task *task, double expected_seconds) {
+    task->in_pool.lane = task->supervisor.lane = expected_seconds < SHORT_JOB_SECONDS ? LANE_SHORT
+                                                 : expected_seconds < MEDIUM_JOB_SECONDS
+                                                     ? LANE_MEDIUM
+                                                     : LANE_LONG;
+}
+
+bool task_is_tiny(const Task *task) {
+    const Submission *submission = task->submission;
+    return submission->demand.seconds < TINY_JOB_SECONDS && !submission->type->children;
+}
+
+static void read_request(Context *cx, void *request) {
+    Task *task = cx->supervisor->owner;
+    Params body = {cx, NULL, request_json(cx, request), ""};
+    fields_check(cx, task_fields, body.json, "", NULL);
+    const JobType *type = job_type_named(cx, param_text(body, "type"), "type");
+    task->timeout = param_has(body, "timeout") ? param_number(body, "timeout") : 0;
+    task->label = param_has(body, "label") ? param_text(body, "label") : NULL;
+    if (task->label && strlen(task->label) > MAX_LABEL_BYTES)
+        param_fail(body, "label", "is limited to %d bytes.", MAX_LABEL_BYTES);
+    uint64_t seed = param_has(body, "seed") ? (uint64_t)param_int64(body, "seed") : seed_new();
+    task->submission =
+        submission_prepare(cx, &task->host.host, type, param_json(body, "params"), "params", seed);
+    task_set_lane(task, task->submission->demand.seconds);
+}
+
+void task_read_request(Task *task, Request *request) {
+    if (!context_try(&task->cx, read_request, request))
+        fail_with(request->cx, &task->cx.error);
+}
+
+static void prepare_from_store(Context *cx, void *argument) {
+    Task *task = argument;
+    context_poll(cx);
+    Rows found =
+        store_select(cx, task->server->store,
+                     SQL("SELECT type, seed, coalesce(timeout, 0), body FROM jobs, job_documents"
+                         " WHERE id = ?1 AND job = ?1 AND kind = 'params'",
+                         sql_text(task->id.text)));
+    if (found.count == 0)
+        records_fail_missing(cx, task->id.text);
+    const SqlValue *row = found.row[0];
+    const JobType *type = job_type_named(cx, row[0].text, "type");
+    task->timeout = type->children ? 0 : row[2].real;
+    task->submission =
+        submission_prepare(cx, &task->host.host, type, json_parse(cx, sql_bytes(row[3])), "params",
+                           (uint64_t)row[1].integer);
+}
+
+static void make_result_storable(Context *cx, void *argument) {
+    Task *task = argument;
+    Bytes text = json_to_text(cx, task->ending.outcome.result);
+    if (text.size > MAX_RESULT_BYTES)
+        fail(cx, ERROR_TOO_LARGE, "A result is limited to %d MB of JSON. Ask for less.",
+             MAX_RESULT_BYTES >> 20);
+    store_host_finish(cx, &task->host);
+    task->ending.result = text;
+}
+
+static double effective_timeout(const Task *task) {
+    double limit = task->server->options.max_job_seconds;
+    return limit > 0 && (task->timeout == 0 || task->timeout > limit) ? limit : task->timeout;
+}
+
+void task_run(Task *task) {
+    Ending *ending = &task->ending;
+    task->started_at = ending->started_at = time_now();
+    if (task->submission || context_try(&task->cx, prepare_from_store, task))
+        ending->outcome = submission_run(task->submission, effective_timeout(task));
+    else
+        ending->outcome = outcome_of_error(&task->cx.error);
+    ending->progress = task->progress;
+    ending->peak_bytes = task->supervisor.memory_peak;
+    if (task->host.job && ending->outcome.result &&
+        !context_try(&task->cx, make_result_storable, task))
+        ending->outcome = outcome_of_error(&task->cx.error);
+}
+
+void task_record_ending(Context *cx, Db *db, void *argument) {
+    const Task *task = argument;
+    if (records_finish(cx, db, task->id.text, &task->ending) && task->ending.result.size > 0)
+        store_host_publish(cx, db, &task->host);
+}

@@ -1,0 +1,56 @@
+// flyballd. Each part registers its own stop with the context, so they stop in reverse order.
+#include "server/datasets/datasets.h"
+#include "server/housekeeping.h"
+#include "server/http/http.h"
+#include "server/http/idempotency.h"
+#include "server/jobs/scheduler.h"
+#include "server/log.h"
+#include "server/notifier.h"
+#include "server/process.h"
+
+#include <cblas.h>
+#include <stdio.h>
+
+struct Live *live_start(Context *cx, Server *server) __attribute__((weak));
+
+static void stop_pool(void *pool) {
+    pool_free(pool);
+}
+
+static void serve(Context *cx, void *argument) {
+    Server *server = argument;
+    const Options *options = &server->options;
+    const Listener *listener = listener_open(cx, options->listen);
+    server->store = store_open(cx, options->db);
+    server->notifier = notifier_start(cx);
+    server->claims = claims_new(cx);
+    server->pool = heap_require(cx, pool_new(options->workers));
+    context_defer(cx, stop_pool, server->pool);
+    datasets_remove_orphans(cx, server->store);
+    scheduler_start(cx, server);
+    if (live_start)
+        server->live = live_start(cx, server);
+    housekeeping_start(cx, server);
+    http_start(cx, server, listener);
+
+    log_line("info",
+             "flyballd " FLYBALL_VERSION " on %s, with %d workers and OpenBLAS's %s kernels",
+             options->db, options->workers, openblas_get_corename());
+    printf("listening on http://%s\n", listener->authority);
+    fflush(stdout);
+    process_wait_for_stop();
+    log_line("info", "stopping");
+}
+
+int main(int argc, char **argv) {
+    Server server = {options_parse(argc, argv)};
+    process_setup(argv);
+    Supervisor unlimited = {0};
+    Context cx = {&unlimited};
+    bool served = context_try(&cx, serve, &server);
+    if (!served)
+        fprintf(stderr, "flyballd: %s\n", cx.error.detail);
+    server.stopping = true;
+    context_close(&cx);
+    return served ? 0 : 1;
+}

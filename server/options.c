@@ -1,0 +1,108 @@
+#include "server/options.h"
+
+#include "engine/core/pool.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// A flag with bounds holds an int, and one without holds text.
+typedef struct {
+    const char *name, *placeholder, *help;
+    size_t offset;
+    int min, max;
+} Flag;
+
+#define OPTION(member) offsetof(Options, member)
+
+static const Flag flags[] = {
+    {"listen", "HOST:PORT", "where to serve; port 0 picks a free one", OPTION(listen)},
+    {"db", "FILE", "the database, created if it is missing", OPTION(db)},
+    {"workers", "N", "cores for jobs", OPTION(workers), 1, POOL_MAX_WORKERS},
+    {"max-queued", "N", "unfinished jobs", OPTION(max_queued), 1, 1000000},
+    {"max-connections", "N", "open connections", OPTION(max_connections), 1, 1000000},
+    {"idle-seconds", "S", "how long a client may stall", OPTION(idle_seconds), 1, 86400},
+    {"job-memory", "MB", "memory for one job", OPTION(job_memory_mb), 16, INT_MAX},
+    {"max-upload", "MB", "size of one data set", OPTION(max_upload_mb), 1, INT_MAX},
+    {"max-job-seconds", "S", "run time of one job; 0 for no limit", OPTION(max_job_seconds), 0,
+     INT_MAX},
+};
+
+static int usable_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+static Options defaults(void) {
+    long memory_mb = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20;
+    return (Options){
+        .listen = "127.0.0.1:8080",
+        .db = "flyball.db",
+        .workers = MIN(usable_cores(), POOL_MAX_WORKERS),
+        .max_queued = 20000,
+        .max_connections = 10000,
+        .idle_seconds = 60,
+        .job_memory_mb = (int)MIN(memory_mb / 4, 4096),
+        .max_upload_mb = 16384,
+    };
+}
+
+static void *value_of(Options *options, const Flag *flag) {
+    return (char *)options + flag->offset;
+}
+
+static void print_help(void) {
+    Options usual = defaults();
+    puts("Usage: flyballd [OPTION]...\n"
+         "Serves Flyball's REST API: identification, control, random search and matching.\n");
+    for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        int width = printf("  --%s %s", flag->name, flag->placeholder);
+        printf("%*s%s", MAX(28 - width, 2), "", flag->help);
+        if (flag->max)
+            printf(" (%d)", *(int *)value_of(&usual, flag));
+        else if (*(const char **)value_of(&usual, flag))
+            printf(" (%s)", *(const char **)value_of(&usual, flag));
+        putchar('\n');
+    }
+    puts("  --help                    print this\n"
+         "  --version                 print the release");
+}
+
+static void set_option(Options *options, const Flag *flag, const char *text) {
+    if (!flag->max) {
+        *(const char **)value_of(options, flag) = text;
+        return;
+    }
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end || number < flag->min || number > flag->max) {
+        fprintf(stderr, "flyballd: --%s takes a whole number from %d to %d, not \"%s\".\n",
+                flag->name, flag->min, flag->max, text);
+        exit(2);
+    }
+    *(int *)value_of(options, flag) = (int)number;
+}
+
+Options options_parse(int argc, char **argv) {
+    enum { FIRST_FLAG = 256 };
+    struct option known[COUNT_OF(flags) + 3] = {{"help", .val = 'h'}, {"version", .val = 'V'}};
+    for (int i = 0; i < (int)COUNT_OF(flags); i++)
+        known[2 + i] = (struct option){flags[i].name, required_argument, NULL, FIRST_FLAG + i};
+
+    Options options = defaults();
+    int found;
+    while ((found = getopt_long(argc, argv, "h", known, NULL)) >= FIRST_FLAG)
+        set_option(&options, &flags[found - FIRST_FLAG], optarg);
+    if (found == -1 && optind == argc)
+        return options;
+    if (found == 'h')
+        print_help();
+    else if (found == 'V')
+        puts("flyballd " FLYBALL_VERSION);
+    else
+        fputs("flyballd takes only the options that --help lists.\n", stderr);
+    exit(found == 'h' || found == 'V' ? 0 : 2);
+}

@@ -1,0 +1,19 @@
+// The daemon's command line.
+#pragma once
+
+#include "engine/core/context.h"
+
+typedef struct {
+    const char *listen;
+    const char *db;
+    int workers;
+    int max_queued;
+    int max_connections;
+    int idle_seconds;
+    int job_memory_mb;
+    int max_upload_mb;
+    int max_job_seconds; // 0 for no limit
+} Options;
+
+// Exits after --help or --version, and with status 2 on a mistake.
+Options options_parse(int argc, char **argv);

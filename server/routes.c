@@ -1,0 +1,29 @@
+// The list of route tables, and the routes about the service itself.
+#include "server/routes.h"
+
+#include "server/openapi.h"
+
+const Route *const route_tables[] = {service_routes, dataset_routes, job_routes, live_routes, NULL};
+
+static const Field health_fields[] = {
+    {"status", FIELD_TEXT, "Always ok."},
+    {"version", FIELD_TEXT, "The release."},
+    {0},
+};
+
+static void report_health(Request *request) {
+    static const char body[] = "{\"status\":\"ok\",\"version\":\"" FLYBALL_VERSION "\"}\n";
+    reply_bytes(request, 200, "application/json", (Bytes){body, sizeof body - 1});
+}
+
+static void describe_api(Request *request) {
+    reply_json(request, 200, openapi_document(request->cx));
+}
+
+const Route service_routes[] = {
+    {"GET", "/healthz", "Say whether the daemon is serving.", report_health, .reply = health_fields,
+     .immediate = true, .public = true},
+    {"GET", "/v1/openapi.json", "Describe this API.", describe_api,
+     .media_type = "application/json", .public = true},
+    {0},
+};

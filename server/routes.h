@@ -1,0 +1,10 @@
+// The tables of routes that make up the API.
+#pragma once
+
+#include "server/http/request.h"
+
+extern const Route service_routes[], dataset_routes[], job_routes[];
+extern const Route live_routes[] __attribute__((weak));
+
+// All of them, NULL-terminated.
+extern const Route *const route_tables[];

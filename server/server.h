@@ -1,0 +1,17 @@
+// The daemon's parts, which live as long as it serves.
+#pragma once
+
+#include "engine/core/pool.h"
+#include "server/options.h"
+
+typedef struct Server {
+    Options options;
+    struct Store *store;
+    Pool *pool;
+    struct Notifier *notifier;
+    struct Claims *claims;
+    struct Scheduler *scheduler;
+    struct Live *live;
+    struct Http *http;
+    atomic_bool stopping; // set first on shutdown: whatever waits gives its answer now
+} Server;
