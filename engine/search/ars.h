@@ -1,0 +1,63 @@
+// Augmented Random Search: Algorithm 1 of Mania, "The sample complexity of simple reinforcement
+// learning". This is the update alone; whoever plays the episodes, a job or a caller, drives it:
+//
+//     directions = ars_directions(...)
+//     for each of the 2 N candidates: play ars_candidate(...), and pass ars_observe what it saw
+//     ars_update(..., returns)
+#pragma once
+
+#include "engine/search/policy.h"
+
+typedef enum {
+    ARS_BRS,  // basic random search: no scaling by the spread of the returns
+    ARS_V1,   //
+    ARS_V1_T, // only the `top` best directions count
+    ARS_V2,   // observations are normalised
+    ARS_V2_T, //
+    ARS_FAST, // V2-t that weighs directions by rank, and adapts its own step and noise
+} ArsVariant;
+
+typedef struct {
+    ArsVariant variant;
+    double step_size, noise;
+    int directions, top;
+} ArsSettings;
+
+typedef struct {
+    ArsSettings settings; // ARS_FAST changes `noise` as it goes
+    uint64_t seed;
+    int64_t iteration;
+    Policy policy;             // its M keeps the weights of ignored coordinates; see ars_policy
+    Moments seen;              // in all finished iterations
+    Moments pending;           // in this one
+    Matrix observation_scale;  // the usual size of each, as a column
+    Matrix action_scale;       // likewise
+    Matrix path;               // ARS_FAST: a fading sum of its moves
+} Ars;
+
+static inline bool ars_normalizes(ArsVariant variant) {
+    return variant == ARS_V2 || variant == ARS_V2_T || variant == ARS_FAST;
+}
+
+static inline bool ars_selects(ArsVariant variant) {
+    return variant == ARS_V1_T || variant == ARS_V2_T || variant == ARS_FAST;
+}
+
+// `blank` and `action_scale` are as in an Environment.
+Ars ars_new(Context *cx, ArsSettings settings, uint64_t seed, const Policy *blank,
+            const double *action_scale);
+// Goes on from a policy whose normaliser rests on `count` observations, or on an unknown number if
+// that is 0. The limits stay as they were.
+void ars_start_from(Ars *ars, const Policy *start, double count);
+
+// The current policy, in which a coordinate that has never varied has a zero column.
+void ars_policy(const Ars *ars, Policy *out);
+
+// This iteration's directions, one to a row. They depend on the seed and the iteration alone.
+Matrix ars_directions(Context *cx, const Ars *ars);
+// Candidate 2k is M + noise * direction k, and 2k + 1 is M - noise * direction k.
+void ars_candidate(const Ars *ars, Matrix directions, int index, Matrix M);
+void ars_observe(Ars *ars, const Moments *seen);
+// Takes a finite return for each candidate, and ends the iteration. If those that count are all
+// equal, the weights stay as they are.
+void ars_update(Context *cx, Ars *ars, Matrix directions, const double *returns);

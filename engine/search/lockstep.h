@@ -1,0 +1,55 @@
+// Built-in environments, which step LANES episodes at once. A task supplies only its dynamics.
+#pragma once
+
+#include "engine/search/environment.h"
+
+typedef double Lanes[LANES];
+
+// A loop over the lanes whose body has choices. Unrolled first, it would not be vectorised.
+#define EACH_LANE(lane) _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int lane = 0; lane < LANES; lane++)
+
+// `value` or else zero, by masking: the compiler would turn a choice into a branch.
+ALWAYS_INLINE double lanes_keep(bool keep, double value) {
+    union {
+        double number;
+        int64_t bits;
+    } masked = {value};
+    masked.bits &= -(int64_t)keep;
+    return masked.number;
+}
+
+ALWAYS_INLINE double lanes_clip(double value, double min, double max) {
+    bool below = value < min, above = value > max;
+    return lanes_keep(below, min) + lanes_keep(above, max) + lanes_keep(!(below | above), value);
+}
+
+ALWAYS_INLINE void lanes_dot(double *restrict out, Lanes *a, Lanes *b, int count) {
+    Lanes sum = {0};
+    for (int j = 0; j < count; j++)
+        EACH_LANE (l)
+            sum[l] += a[j][l] * b[j][l];
+    EACH_LANE (l)
+        out[l] = sum[l];
+}
+
+typedef struct {
+    const void *model;
+    Lanes *state; // positions, then velocities
+    Lanes *observation, *action;
+    Lanes *scratch; // 2 x (states + actions + 1)
+    Lanes reward;
+    Lanes over; // 1 where the step ended the episode
+    RandomLanes random;
+} Lockstep;
+
+// Lanes whose episodes are over go on being stepped, so these must bear any numbers.
+typedef struct {
+    void (*reset)(Lockstep *group);   // draws the state
+    void (*step)(Lockstep *group);    // sets the state, `reward` and, if it can end, `over`
+    void (*observe)(Lockstep *group); // follows each of the two
+    const void *model;
+} Dynamics;
+
+// `dynamics` must outlive the environment.
+Environment lockstep_environment(Context *cx, const Dynamics *dynamics, int observations,
+                                 int actions, int positions, int velocities);
