@@ -1,0 +1,55 @@
+// The faithful settings of the six locomotion tasks are those published with RL Baselines3 Zoo and
+// with the ARS authors' code.
+#include "api/search/presets.h"
+
+const char *const task_names[] = {
+    [PHYSICS_SWIMMER] = "swimmer",
+    [PHYSICS_HOPPER] = "hopper",
+    [PHYSICS_HALF_CHEETAH] = "half_cheetah",
+    [PHYSICS_WALKER2D] = "walker2d",
+    [PHYSICS_ANT] = "ant",
+    [PHYSICS_HUMANOID] = "humanoid",
+    [PHYSICS_INVERTED_PENDULUM] = "inverted_pendulum",
+    [PHYSICS_CUSTOM] = "custom",
+    [TASK_LINEAR] = "linear",
+    [TASK_CARTPOLE] = "cartpole",
+    [TASK_PENDULUM] = "pendulum",
+    [TASK_COUNT] = NULL,
+};
+
+// A recipe is {{variant, step size, noise, directions, top}, evaluate_every, rough_steps}.
+const Preset task_presets[TASK_COUNT] = {
+    [PHYSICS_SWIMMER] = {.horizon = 1000, .steps = 2000000, .step_seconds = 3e-5,
+                         .faithful = {{ARS_V1, 0.02, 0.01, 1, 1}, 10},
+                         .fast = {{ARS_FAST, 0, 0.3, 4, 3}, 3, 1}},
+    [PHYSICS_HOPPER] = {.horizon = 1000, .survival_bonus = 1, .steps = 7000000, .step_seconds = 7e-5,
+                        .faithful = {{ARS_V2_T, 0.01, 0.025, 8, 4}, 10},
+                        .fast = {{ARS_FAST, 0, 0.07, 8, 4}, 10, 2}},
+    [PHYSICS_HALF_CHEETAH] = {.horizon = 1000, .steps = 12500000, .step_seconds = 4e-5,
+                              .faithful = {{ARS_V2_T, 0.02, 0.03, 32, 4}, 2},
+                              .fast = {{ARS_FAST, 0, 0.05, 8, 4}, 4}},
+    [PHYSICS_WALKER2D] = {.horizon = 1000, .survival_bonus = 1, .steps = 75000000, .step_seconds = 1e-4,
+                          .faithful = {{ARS_V2_T, 0.03, 0.025, 40, 30}, 10},
+                          .fast = {{ARS_FAST, 0, 0.07, 16, 8}, 10, 2}},
+    [PHYSICS_ANT] = {.horizon = 1000, .survival_bonus = 1, .steps = 75000000, .step_seconds = 2e-4,
+                     .faithful = {{ARS_V2_T, 0.015, 0.025, 60, 20}, 5},
+                     .fast = {{ARS_FAST, 0, 0.025, 16, 8}, 10, 5}},
+    [PHYSICS_HUMANOID] = {.horizon = 1000, .survival_bonus = 5, .steps = 250000000, .step_seconds = 4e-4,
+                          .faithful = {{ARS_V2, 0.02, 0.0075, 230, 230}, 5},
+                          .fast = {{ARS_FAST, 0, 0.0075, 128, 64}, 5, 5}},
+    [PHYSICS_INVERTED_PENDULUM] = {.horizon = 1000, .iterations = 50, .step_seconds = 1e-5,
+                                   .faithful = {{ARS_V2_T, 0.1, 0.3, 16, 8}, 1},
+                                   .fast = {{ARS_FAST, 0, 0.3, 16, 8}, 1}},
+    [PHYSICS_CUSTOM] = {.horizon = 1000, .steps = 2000000, .step_seconds = 1e-4,
+                        .faithful = {{ARS_V2_T, 0.02, 0.04, 16, 8}, 5},
+                        .fast = {{ARS_FAST, 0, 0.07, 8, 4}, 10}},
+    [TASK_LINEAR] = {.horizon = 300, .iterations = 500, .step_seconds = 2e-9,
+                     .faithful = {{ARS_V1, 0.02, 0.02, 16, 16}, 5},
+                     .fast = {{ARS_FAST, 0, 0.02, 16, 8}, 5}},
+    [TASK_CARTPOLE] = {.horizon = 500, .iterations = 50, .step_seconds = 1e-8,
+                       .faithful = {{ARS_V2_T, 0.1, 0.3, 16, 8}, 1},
+                       .fast = {{ARS_FAST, 0, 0.3, 16, 8}, 1}},
+    [TASK_PENDULUM] = {.horizon = 200, .iterations = 500, .step_seconds = 1e-8,
+                       .faithful = {{ARS_V2, 0.5, 0.5, 32, 32}, 5},
+                       .fast = {{ARS_FAST, 0, 0.5, 32, 16}, 5}},
+};
