@@ -115,7 +115,7 @@ static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recip
 
 static Demand demand_of(const Search *search) {
     const TrainingPlan *plan = &search->plan;
-    double candidates = 2.0 * search->settings.directions, steps = INFINITY;
+    double candidates = ars_candidates(search->settings), steps = INFINITY;
     const double limits[] = {(double)plan->steps, (double)plan->episodes * plan->horizon,
                              (double)plan->iterations * candidates * plan->horizon};
     for (size_t i = 0; i < COUNT_OF(limits); i++)

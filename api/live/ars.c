@@ -43,7 +43,7 @@ static void create(Params params, uint64_t seed, void *state) {
         learner->ars.policy.max = start.max;
     }
     policy_read_limits(params, &learner->ars.policy);
-    learner->returns = mat_zeros(cx, 2 * settings.directions, 1);
+    learner->returns = mat_zeros(cx, ars_candidates(settings), 1);
     mat_fill(learner->returns, NAN);
 }
 
@@ -183,7 +183,7 @@ static const Field description_fields[] = {
 
 static const Field asked_fields[] = {
     OPEN_BATCH_FIELDS,
-    {"policies", FIELD_OBJECT, "To play an episode each. 0 and 1 are a pair, then 2 and 3, and so on.",
+    {"policies", FIELD_OBJECT, "To play an episode each. Except with fast, they come in opposite pairs.",
      .count = LIST, .fields = policy_fields},
     {0},
 };

@@ -35,6 +35,8 @@ ArsSettings ars_settings_read(Params params, ArsSettings preset) {
     settings.top = param_int(params, "top");
     if (settings.top > settings.directions)
         param_fail(params, "top", "cannot be more than the %d directions.", settings.directions);
+    if (settings.top == settings.directions && settings.variant == ARS_FAST)
+        param_fail(params, "top", "must be fewer than `directions` for the variant fast.");
     if (settings.top < settings.directions && !ars_selects(settings.variant))
         param_fail(params, "top", "needs the variant V1-t, V2-t or fast; %s uses every direction.",
                    ars_variant_names[settings.variant]);
@@ -42,7 +44,7 @@ ArsSettings ars_settings_read(Params params, ArsSettings preset) {
 }
 
 void ars_settings_require_room(Params params, ArsSettings settings, Matrix M, double limit) {
-    double weights = 2.0 * settings.directions * (double)mat_size(M);
+    double weights = ars_candidates(settings) * (double)mat_size(M);
     if (weights > limit)
         param_fail(params, "directions",
                    "is too many for a policy of %d x %d: an iteration would try %.0f weights, and "
@@ -84,5 +86,5 @@ void archive_ars(Archive *archive, Ars *ars) {
     archive_moments(archive, &ars->pending, ars->policy.M.cols);
     archive_matrix(archive, &ars->observation_scale);
     archive_matrix(archive, &ars->action_scale);
-    archive_matrix(archive, &ars->path);
+    archive_matrix(archive, &ars->average);
 }

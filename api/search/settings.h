@@ -13,12 +13,12 @@ extern const char *const ars_variant_names[];
 #define ARS_SETTINGS_FIELDS                                                                        \
     {"variant", FIELD_TEXT,                                                                        \
      "V2 normalises observations; -t keeps the top directions; BRS is basic random search; "       \
-     "fast is V2-t with steps by rank.", .choices = ars_variant_names},                            \
+     "fast weighs by rank, and needs fewer steps.", .choices = ars_variant_names},                            \
     {"step_size", FIELD_NUMBER, "Alpha: the size of an update. Not for fast, which steps by `noise`.", \
      .min = 0, .max = 1e9, .open = true},                                                          \
     {"noise", FIELD_NUMBER, "Nu: the standard deviation of the change tried on each weight.",      \
      .min = 0, .max = 1e9, .open = true},                                                          \
-    {"directions", FIELD_INTEGER, "N: directions for each iteration, each tried both ways.",       \
+    {"directions", FIELD_INTEGER, "N: directions for each iteration, each tried both ways (by fast, one way).",       \
      .min = 1, .max = MAX_DIRECTIONS},                                                             \
     {"top", FIELD_INTEGER, "b: how many of the best directions make the update.",                  \
      .min = 1, .max = MAX_DIRECTIONS}

@@ -11,6 +11,8 @@
 #define LEAST_SPREAD 1e-7
 // The weight given to a starting normaliser of unknown age: enough that it changes slowly.
 #define ASSUMED_COUNT 1e6
+// The newest iterate's share in ARS_FAST's average.
+#define AVERAGING 0.2
 
 Ars ars_new(Context *cx, ArsSettings settings, uint64_t seed, const Policy *blank,
             const double *action_scale) {
@@ -23,7 +25,7 @@ Ars ars_new(Context *cx, ArsSettings settings, uint64_t seed, const Policy *blan
         .pending = moments_new(cx, n),
         .observation_scale = mat_from(cx, n, 1, blank->std),
         .action_scale = mat_zeros(cx, p, 1),
-        .path = mat_zeros(cx, 1, p * n),
+        .average = mat_zeros(cx, p, n),
     };
     policy_assign(&ars.policy, blank);
     for (int i = 0; i < p; i++)
@@ -34,6 +36,7 @@ Ars ars_new(Context *cx, ArsSettings settings, uint64_t seed, const Policy *blan
 void ars_start_from(Ars *ars, const Policy *start, double count) {
     Matrix M = start->M;
     mat_assign(ars->policy.M, M);
+    mat_assign(ars->average, M);
     memcpy(ars->policy.mean, start->mean, M.cols * sizeof(double));
     memcpy(ars->policy.std, start->std, M.cols * sizeof(double));
     if (!ars_normalizes(ars->settings.variant) || mat_max_abs(M) == 0)
@@ -62,12 +65,14 @@ static void clear_ignored(const Ars *ars, Matrix M) {
 
 void ars_policy(const Ars *ars, Policy *out) {
     policy_assign(out, &ars->policy);
+    if (ars->settings.variant == ARS_FAST)
+        mat_assign(out->M, ars->average);
     clear_ignored(ars, out->M);
 }
 
 Matrix ars_directions(Context *cx, const Ars *ars) {
     Random random = random_stream(ars->seed, "ars directions", (uint64_t)ars->iteration);
-    return random_normal_matrix(cx, &random, ars->settings.directions, ars->path.cols);
+    return random_normal_matrix(cx, &random, ars->settings.directions, (int)mat_size(ars->policy.M));
 }
 
 // M += factor * direction, in the units of the actions.
@@ -79,8 +84,9 @@ static void move(const Ars *ars, Matrix M, double factor, const double *directio
 
 void ars_candidate(const Ars *ars, Matrix directions, int index, Matrix M) {
     mat_assign(M, ars->policy.M);
-    move(ars, M, index % 2 ? -ars->settings.noise : ars->settings.noise,
-         mat_row(directions, index / 2));
+    int sides = ars_candidates(ars->settings) / ars->settings.directions;
+    move(ars, M, index % sides ? -ars->settings.noise : ars->settings.noise,
+         mat_row(directions, index / sides));
     clear_ignored(ars, M);
 }
 
@@ -91,7 +97,7 @@ void ars_observe(Ars *ars, const Moments *seen) {
 
 typedef struct {
     int direction;
-    double plus, minus;
+    double plus, minus; // the same, if it was tried one way only
 } Pair;
 
 static int best_first(const void *left, const void *right) {
@@ -123,54 +129,35 @@ static bool weigh_by_difference(const ArsSettings *settings, const Pair *pairs, 
     return true;
 }
 
-// Towards the better side of each direction, by weights that fall with its rank and sum to one.
+// Weights that fall with rank and sum to one. False if no direction is better than another.
 static bool weigh_by_rank(const ArsSettings *settings, const Pair *pairs, double *weights) {
     int b = settings->top;
     double total = 0;
-    bool any = false;
     for (int k = 0; k < b; k++)
         total += log((b + 0.5) / (k + 1));
-    for (int k = 0; k < b; k++) {
-        int side = (pairs[k].plus > pairs[k].minus) - (pairs[k].plus < pairs[k].minus);
-        weights[k] = side * log((b + 0.5) / (k + 1)) / total;
-        any = any || side != 0;
-    }
-    return any;
-}
-
-// Cumulative step-size adaptation, from evolution strategies: the noise grows while successive
-// moves agree more than chance would have them, and shrinks while they cancel.
-static void adapt_noise(Ars *ars, Matrix step, Matrix weights) {
-    double size = ars->path.cols, parents = 1 / mat_dot(weights, weights);
-    double fading = (ars->settings.top / 2.0 + 2) / (size + ars->settings.top / 2.0 + 5);
-    mat_scale(ars->path, 1 - fading);
-    mat_axpy(ars->path, sqrt(fading * (2 - fading) * parents), step);
-    double by_chance = sqrt(size) * (1 - 1 / (4 * size));
-    double noise = ars->settings.noise *
-                   exp(fading / (1 + fading) * (mat_norm(ars->path) / by_chance - 1));
-    ars->settings.noise = MIN(1e6, MAX(1e-9, noise));
+    for (int k = 0; k < b; k++)
+        weights[k] = log((b + 0.5) / (k + 1)) / total;
+    return pairs[0].plus > pairs[settings->directions - 1].plus;
 }
 
 static void update_weights(Context *cx, Ars *ars, Matrix directions, const double *returns) {
     const ArsSettings *settings = &ars->settings;
+    bool by_rank = settings->variant == ARS_FAST;
     Pair *pairs = NEW_ARRAY(cx, Pair, settings->directions);
     for (int k = 0; k < settings->directions; k++)
-        pairs[k] = (Pair){k, returns[2 * k], returns[2 * k + 1]};
+        pairs[k] = by_rank ? (Pair){k, returns[k], returns[k]}
+                           : (Pair){k, returns[2 * k], returns[2 * k + 1]};
     qsort(pairs, (size_t)settings->directions, sizeof(Pair), best_first);
 
-    bool by_rank = settings->variant == ARS_FAST;
-    Matrix weights = mat_zeros(cx, settings->top, 1), step = mat_zeros(cx, 1, directions.cols);
-    if (!(by_rank ? weigh_by_rank : weigh_by_difference)(settings, pairs, weights.data))
+    double *weights = NEW_ARRAY(cx, double, settings->top);
+    if (!(by_rank ? weigh_by_rank : weigh_by_difference)(settings, pairs, weights))
         return;
-    for (int k = 0; k < settings->top; k++)
-        mat_axpy(step, weights.data[k], mat_rows(directions, pairs[k].direction, 1));
     Matrix M = mat_copy(cx, ars->policy.M);
-    move(ars, M, by_rank ? settings->noise : settings->step_size, step.data);
-    if (!mat_is_finite(M)) // only basic random search, whose step follows the returns, can overflow
-        return;
-    mat_assign(ars->policy.M, M);
-    if (by_rank)
-        adapt_noise(ars, step, weights);
+    for (int k = 0; k < settings->top; k++)
+        move(ars, M, weights[k] * (by_rank ? settings->noise : settings->step_size),
+             mat_row(directions, pairs[k].direction));
+    if (mat_is_finite(M)) // basic random search, whose step follows the returns, can overflow
+        mat_assign(ars->policy.M, M);
 }
 
 static void update_normalizer(Ars *ars) {
@@ -188,6 +175,8 @@ static void update_normalizer(Ars *ars) {
 void ars_update(Context *cx, Ars *ars, Matrix directions, const double *returns) {
     ArenaMark mark = arena_mark(cx);
     update_weights(cx, ars, directions, returns);
+    if (ars->settings.variant == ARS_FAST)
+        mat_axpy(ars->average, AVERAGING, mat_sub(cx, ars->policy.M, ars->average));
     update_normalizer(ars);
     ars->iteration++;
     arena_release(cx, mark);

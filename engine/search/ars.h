@@ -2,20 +2,19 @@
 // learning". This is the update alone; whoever plays the episodes, a job or a caller, drives it:
 //
 //     directions = ars_directions(...)
-//     for each of the 2 N candidates: play ars_candidate(...), and pass ars_observe what it saw
+//     for each candidate: play ars_candidate(...), and pass ars_observe what it saw
 //     ars_update(..., returns)
 #pragma once
 
 #include "engine/search/policy.h"
 
-typedef enum {
-    ARS_BRS,  // basic random search: no scaling by the spread of the returns
-    ARS_V1,   //
-    ARS_V1_T, // only the `top` best directions count
-    ARS_V2,   // observations are normalised
-    ARS_V2_T, //
-    ARS_FAST, // V2-t that weighs directions by rank, and adapts its own step and noise
-} ArsVariant;
+// BRS is basic random search, and V1 divides its step by the spread of the returns. V2 also
+// normalises the observations. With -t, only the `top` best directions count.
+//
+// FAST is not in the thesis. It normalises as V2 does, but tries each direction one way only, moves
+// to a mean of the best candidates weighted by rank, as evolution strategies do, and answers with a
+// running average of where it has been.
+typedef enum { ARS_BRS, ARS_V1, ARS_V1_T, ARS_V2, ARS_V2_T, ARS_FAST } ArsVariant;
 
 typedef struct {
     ArsVariant variant;
@@ -24,7 +23,7 @@ typedef struct {
 } ArsSettings;
 
 typedef struct {
-    ArsSettings settings; // ARS_FAST changes `noise` as it goes
+    ArsSettings settings;
     uint64_t seed;
     int64_t iteration;
     Policy policy;             // its M keeps the weights of ignored coordinates; see ars_policy
@@ -32,7 +31,7 @@ typedef struct {
     Moments pending;           // in this one
     Matrix observation_scale;  // the usual size of each, as a column
     Matrix action_scale;       // likewise
-    Matrix path;               // ARS_FAST: a fading sum of its moves
+    Matrix average; // of M over the last few iterations, for ARS_FAST
 } Ars;
 
 static inline bool ars_normalizes(ArsVariant variant) {
@@ -41,6 +40,10 @@ static inline bool ars_normalizes(ArsVariant variant) {
 
 static inline bool ars_selects(ArsVariant variant) {
     return variant == ARS_V1_T || variant == ARS_V2_T || variant == ARS_FAST;
+}
+
+static inline int ars_candidates(ArsSettings settings) {
+    return settings.variant == ARS_FAST ? settings.directions : 2 * settings.directions;
 }
 
 // `blank` and `action_scale` are as in an Environment.
@@ -56,6 +59,7 @@ void ars_policy(const Ars *ars, Policy *out);
 // This iteration's directions, one to a row. They depend on the seed and the iteration alone.
 Matrix ars_directions(Context *cx, const Ars *ars);
 // Candidate 2k is M + noise * direction k, and 2k + 1 is M - noise * direction k.
+// For ARS_FAST, candidate k is M + noise * direction k.
 void ars_candidate(const Ars *ars, Matrix directions, int index, Matrix M);
 void ars_observe(Ars *ars, const Moments *seen);
 // Takes a finite return for each candidate, and ends the iteration. If those that count are all

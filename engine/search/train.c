@@ -83,7 +83,7 @@ static Random training_stream(const Ars *ars, int candidate) {
 static void iterate(Context *cx, const Run *run) {
     Training *training = run->training;
     Ars *ars = &training->ars;
-    int count = 2 * ars->settings.directions;
+    int count = ars_candidates(ars->settings);
     Matrix directions = ars_directions(cx, ars);
     Episode *episodes = NEW_ARRAY(cx, Episode, count);
     for (int i = 0; i < count; i++) {
