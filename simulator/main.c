@@ -91,7 +91,7 @@ static void serve_episode(Context *cx, Robot *robot) {
 
     Policy policy = policy_new(cx, p, n);
     Episode episode = {.seen = moments_new(cx, n)};
-    Batch batch = {&policy, &episode, 1, asked.horizon, asked.rough_steps, .start = start};
+    Batch batch = {&policy, &episode, 1, asked.horizon, asked.euler_steps, .start = start};
     if (asked.scripted) {
         batch.script = new_matrix(cx, asked.horizon, p);
         receive_doubles(batch.script.data, mat_size(batch.script));

@@ -120,17 +120,17 @@ static Outcome run_steps(Context *cx, Robot *robot, const Batch *batch, int fram
 void robot_play(Context *cx, Robot *robot, const Batch *batch) {
     mjModel *model = robot->model;
     mjOption exact = model->opt;
-    if (batch->rough_steps) {
+    if (batch->euler_steps) {
         if (exact.integrator == mjINT_RK4)
             model->opt.integrator = mjINT_EULER;
-        model->opt.timestep = robot->shape.dt / batch->rough_steps;
+        model->opt.timestep = robot->shape.dt / batch->euler_steps;
     }
     mj_resetData(model, robot->data);
     mju_copy(robot->data->qpos, batch->start, model->nq);
     mju_copy(robot->data->qvel, batch->start + model->nq, model->nv);
     mju_copy(robot->data->ctrl, robot->rest_control, model->nu);
     mj_forward(model, robot->data);
-    int frames = batch->rough_steps ? batch->rough_steps : robot->frame_skip;
+    int frames = batch->euler_steps ? batch->euler_steps : robot->frame_skip;
     batch->episodes->outcome = run_steps(cx, robot, batch, frames);
     model->opt = exact;
 }

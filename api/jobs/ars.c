@@ -10,6 +10,12 @@
 #define MAX_WEIGHTS_TRIED 5e7 // in one iteration
 #define MAX_BUDGET 1e15
 
+static const Field rough_fields[] = {
+    {"euler_steps", FIELD_INTEGER, "MuJoCo: Euler steps for each action, in place of the model's frames.", .min = 1, .max = 1000},
+    {"horizon", FIELD_INTEGER, "Shorter episodes.", .min = 1, .max = MAX_HORIZON},
+    {0},
+};
+
 static const Field params_fields[] = {
     ENV_FIELD,
     ARS_SETTINGS_FIELDS,
@@ -24,9 +30,7 @@ static const Field params_fields[] = {
      "The reward for each step survived that is left out of training. The task's by default.",
      .min = -1e9, .max = 1e9},
     {"clip_actions", FIELD_BOOLEAN, "Clip actions to the model's control ranges.", .fallback = "true"},
-    {"rough_steps", FIELD_INTEGER,
-     "MuJoCo, variant fast: train first with this many Euler steps for each action; 0 does not.",
-     .min = 0, .max = 1000},
+    {"rough", FIELD_OBJECT, "Fast: the cheaper likeness of the task that training starts on. {} is none.", .fields = rough_fields},
     {"evaluate_every", FIELD_INTEGER, "Iterations between points of the curve.", .min = 1, .max = 1e9},
     {"evaluation_episodes", FIELD_INTEGER,
      "Episodes behind `return`: 20 on MuJoCo, else 100. A fifth as many make a point of the curve.",
@@ -59,7 +63,7 @@ static const Field result_fields[] = {
     {"iterations", FIELD_INTEGER, "Iterations done."},
     {"episodes", FIELD_INTEGER, "Training episodes."},
     {"steps", FIELD_INTEGER, "Training steps."},
-    {"rough_steps_spent", FIELD_INTEGER, "Those of them taken on the cheaper integrator."},
+    {"rough_steps", FIELD_INTEGER, "Those of them taken on the `rough` likeness."},
     {"diverged", FIELD_INTEGER, "Training episodes that blew up, and were ranked last."},
     {"evaluation", FIELD_OBJECT, "How `return` was measured.", .fields = evaluation_fields},
     {"simulator", FIELD_TEXT, "What ran the episodes, with its version."},
@@ -86,6 +90,23 @@ static int64_t limit_of(Params params, const char *name) {
     return param_has(params, name) ? param_int64(params, name) : 0;
 }
 
+static Fidelity read_rough(Params params, const Env *env, const Recipe *recipe) {
+    if (recipe->settings.variant != ARS_FAST) {
+        if (param_has(params, "rough"))
+            param_fail(params, "rough", "is only for the variant fast.");
+        return (Fidelity){env->horizon, 0};
+    }
+    Fidelity preset = recipe->rough;
+    param_set_default(params, "rough",
+                      JSON_OF({"euler_steps", preset.euler_steps ? json_integer(preset.euler_steps) : NULL},
+                              {"horizon", preset.horizon ? json_integer(preset.horizon) : NULL}));
+    Params rough = param_object(params, "rough");
+    if (param_has(rough, "euler_steps") && env->task > PHYSICS_CUSTOM)
+        param_fail(rough, "euler_steps", "is only for MuJoCo tasks.");
+    int horizon = param_has(rough, "horizon") ? param_int(rough, "horizon") : env->horizon;
+    return (Fidelity){MIN(horizon, env->horizon), (int)limit_of(rough, "euler_steps")};
+}
+
 static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recipe) {
     const Preset *preset = env->preset;
     bool physical = env->task <= PHYSICS_CUSTOM;
@@ -96,10 +117,6 @@ static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recip
     param_set_default(params, "survival_bonus", json_double(preset->survival_bonus));
     param_set_default(params, "evaluate_every", json_integer(recipe->evaluate_every));
     param_set_default(params, "evaluation_episodes", json_integer(physical ? 20 : 100));
-    if (physical && recipe->settings.variant == ARS_FAST)
-        param_set_default(params, "rough_steps", json_integer(recipe->rough_steps));
-    else if (param_has(params, "rough_steps"))
-        param_fail(params, "rough_steps", "is only for the variant fast on a MuJoCo task.");
     return (TrainingPlan){
         .iterations = limit_of(params, "iterations"),
         .steps = limit_of(params, "max_steps"),
@@ -109,7 +126,7 @@ static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recip
         .survival_bonus = param_number(params, "survival_bonus"),
         .evaluate_every = param_int(params, "evaluate_every"),
         .evaluation_episodes = param_int(params, "evaluation_episodes"),
-        .rough_steps = (int)limit_of(params, "rough_steps"),
+        .rough = read_rough(params, env, recipe),
     };
 }
 
@@ -186,7 +203,7 @@ static json_t *result_json(Context *cx, const Search *search, const char *stoppe
                    {"iterations", json_integer(training->ars.iteration)},
                    {"episodes", json_integer(training->training.episodes)},
                    {"steps", json_integer(training->training.steps)},
-                   {"rough_steps_spent", json_integer(training->rough.steps)},
+                   {"rough_steps", json_integer(training->rough.steps)},
                    {"diverged", json_integer(training->diverged)}, {"evaluation", evaluation},
                    {"simulator", json_printf(cx, "%s", search->environment.simulator)},
                    {"dt", json_double(dt > 0 ? dt : NAN)}, {"curve", curve_json(cx, training)});

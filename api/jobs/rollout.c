@@ -56,7 +56,7 @@ static void *prepare(Job *job, Demand *demand) {
     Env *env = NEW(job->cx, Env);
     *env = env_read(params);
     double numbers = MIN(MAX_TRACE_NUMBERS, 20.0 * env->horizon);
-    *demand = (Demand){env_seconds(env, (double)LANES * env->horizon) + 1e-7 * numbers,
+    *demand = (Demand){env_seconds(env, 16.0 * env->horizon) + 1e-7 * numbers,
                        MJCF_MAX_BYTES + 100 * numbers, param_bool(params, "dataset")};
     return env;
 }

@@ -17,26 +17,26 @@ const char *const task_names[] = {
     [TASK_COUNT] = NULL,
 };
 
-// A recipe is {{variant, step size, noise, directions, top}, evaluate_every, rough_steps}.
+// A recipe is {{variant, step size, noise, directions, top}, evaluate_every, rough}.
 const Preset task_presets[TASK_COUNT] = {
     [PHYSICS_SWIMMER] = {.horizon = 1000, .steps = 2000000, .step_seconds = 3e-5,
                          .faithful = {{ARS_V1, 0.02, 0.01, 1, 1}, 10},
-                         .fast = {{ARS_FAST, 0, 0.3, 8, 3}, 3, 1}},
+                         .fast = {{ARS_FAST, 0, 0.3, 8, 3}, 3, {.euler_steps = 1}}},
     [PHYSICS_HOPPER] = {.horizon = 1000, .survival_bonus = 1, .steps = 7000000, .step_seconds = 7e-5,
                         .faithful = {{ARS_V2_T, 0.01, 0.025, 8, 4}, 10},
-                        .fast = {{ARS_FAST, 0, 0.07, 24, 10}, 8, 2}},
+                        .fast = {{ARS_FAST, 0, 0.07, 24, 10}, 8, {.euler_steps = 2}}},
     [PHYSICS_HALF_CHEETAH] = {.horizon = 1000, .steps = 12500000, .step_seconds = 4e-5,
                               .faithful = {{ARS_V2_T, 0.02, 0.03, 32, 4}, 2},
-                              .fast = {{ARS_FAST, 0, 0.05, 24, 8}, 4}},
+                              .fast = {{ARS_FAST, 0, 0.06, 40, 10}, 8, {250, 3}}},
     [PHYSICS_WALKER2D] = {.horizon = 1000, .survival_bonus = 1, .steps = 75000000, .step_seconds = 1e-4,
                           .faithful = {{ARS_V2_T, 0.03, 0.025, 40, 30}, 10},
-                          .fast = {{ARS_FAST, 0, 0.07, 48, 16}, 10, 2}},
+                          .fast = {{ARS_FAST, 0, 0.07, 48, 16}, 10, {.euler_steps = 2}}},
     [PHYSICS_ANT] = {.horizon = 1000, .survival_bonus = 1, .steps = 75000000, .step_seconds = 2e-4,
                      .faithful = {{ARS_V2_T, 0.015, 0.025, 60, 20}, 5},
-                     .fast = {{ARS_FAST, 0, 0.025, 48, 16}, 5, 5}},
+                     .fast = {{ARS_FAST, 0, 0.025, 48, 16}, 5, {.euler_steps = 5}}},
     [PHYSICS_HUMANOID] = {.horizon = 1000, .survival_bonus = 5, .steps = 250000000, .step_seconds = 4e-4,
                           .faithful = {{ARS_V2, 0.02, 0.0075, 230, 230}, 5},
-                          .fast = {{ARS_FAST, 0, 0.0075, 256, 64}, 5, 5}},
+                          .fast = {{ARS_FAST, 0, 0.0075, 256, 64}, 5, {.euler_steps = 5}}},
     [PHYSICS_INVERTED_PENDULUM] = {.horizon = 1000, .iterations = 50, .step_seconds = 1e-5,
                                    .faithful = {{ARS_V2_T, 0.1, 0.3, 16, 8}, 1},
                                    .fast = {{ARS_FAST, 0, 0.3, 32, 8}, 1}},

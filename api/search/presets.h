@@ -1,8 +1,8 @@
 // The tasks by name, and the settings with which each has been seen to train.
 #pragma once
 
-#include "engine/search/ars.h"
 #include "engine/search/physics.h"
+#include "engine/search/train.h"
 
 // MuJoCo's tasks come first, as PhysicsTask numbers them.
 enum { TASK_LINEAR = PHYSICS_CUSTOM + 1, TASK_CARTPOLE, TASK_PENDULUM, TASK_COUNT };
@@ -12,7 +12,7 @@ extern const char *const task_names[];
 typedef struct {
     ArsSettings settings;
     int evaluate_every;
-    int rough_steps; // Euler steps for each action on the cheap likeness; 0 if it has none
+    Fidelity rough; // a member that is 0 is as the task has it
 } Recipe;
 
 typedef struct {

@@ -29,9 +29,9 @@ ALWAYS_INLINE void sine_and_cosine(double angle, double *sine, double *cosine) {
 }
 
 static void draw_uniform(Lockstep *group, const double *half_widths, int count) {
-    random_lanes_uniform(&group->random, group->state[0], (size_t)count);
+    lockstep_draw(group, random_lanes_uniform, group->state, count);
     for (int i = 0; i < count; i++)
-        for (int l = 0; l < LANES; l++)
+        for (int l = 0; l < WIDTH; l++)
             group->state[i][l] = half_widths[i] * (2 * group->state[i][l] - 1);
 }
 

@@ -34,7 +34,7 @@ typedef struct {
     const Policy *policy;
     Episode *episodes;
     int count, horizon;
-    int rough_steps; // if not 0, MuJoCo takes this many Euler steps an action: a cheap likeness
+    int euler_steps; // if not 0, MuJoCo takes this many Euler steps an action: a cheap likeness
 
     // Optional, for a batch of one.
     Matrix script;       // a row of actions per step, played in place of the policy
@@ -53,6 +53,9 @@ struct Environment {
     // usual size of each observation, or ones.
     Policy blank;
     const double *action_scale; // likewise for each action; NULL for ones
+    // If not 0, an episode whose observations spread over this many times their usual size was on its
+    // way to diverging, and must not set the normaliser.
+    double runaway;
 
     // Fills in each episode, in parallel. What one gives depends on nothing but itself.
     void (*play)(Context *cx, const Environment *environment, const Batch *batch);

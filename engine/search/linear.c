@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SCALING_STEPS = 10 };
+enum { SCALING_STEPS = 10, RUNAWAY_FACTOR = 10 };
 
 typedef struct {
     Matrix step;  // [A B F], with F F' = W
@@ -22,7 +22,7 @@ ALWAYS_INLINE void multiply(Lanes *restrict out, Matrix M, Lanes *restrict in) {
         for (int j = 0; j < M.cols; j++) {
             double entry = AT(M, i, j);
             if (entry != 0)
-                for (int l = 0; l < LANES; l++)
+                for (int l = 0; l < WIDTH; l++)
                     sum[l] += entry * in[j][l];
         }
         memcpy(out[i], sum, sizeof sum);
@@ -31,7 +31,7 @@ ALWAYS_INLINE void multiply(Lanes *restrict out, Matrix M, Lanes *restrict in) {
 
 static void reset(Lockstep *group) {
     const Linear *linear = group->model;
-    random_lanes_normal(&group->random, group->scratch[0], (size_t)linear->noise.cols);
+    lockstep_draw(group, random_lanes_normal, group->scratch, linear->noise.cols);
     multiply(group->state, linear->noise, group->scratch);
 }
 
@@ -45,7 +45,7 @@ VECTORIZED static void step(Lockstep *group) {
     lanes_dot(group->reward, z, weighted, joint);
     EACH_LANE (l)
         group->reward[l] = -group->reward[l];
-    random_lanes_normal(&group->random, z[joint], (size_t)linear->noise.cols);
+    lockstep_draw(group, random_lanes_normal, z + joint, linear->noise.cols);
     multiply(group->state, linear->step, z);
 }
 
@@ -94,6 +94,7 @@ Environment builtin_linear(Context *cx, const Model *model, Weights weights) {
     double *action_scale = NEW_ARRAY(cx, double, p);
     choose_scales(cx, model, weights, environment.blank.std, action_scale);
     environment.action_scale = action_scale;
+    environment.runaway = RUNAWAY_FACTOR;
     environment.dt = model->dt;
     return environment;
 }

@@ -76,6 +76,14 @@ VECTORIZED static bool book(Tally *restrict tally, const Lockstep *restrict grou
     return memcmp(tally->alive, (Lanes){0}, sizeof(Lanes)) != 0;
 }
 
+VECTORIZED void lockstep_draw(Lockstep *group, void (*fill)(RandomLanes *, double *, size_t), Lanes *out, int count) {
+    for (int part = 0; part < WIDTH / LANES; part++) {
+        fill(&group->random[part], group->draws, (size_t)count);
+        for (int i = 0; i < count; i++)
+            memcpy(&out[i][part * LANES], &group->draws[i * LANES], LANES * sizeof(double));
+    }
+}
+
 static void copy_first_lane(double *out, Lanes *values, int count) {
     for (int i = 0; i < count; i++)
         out[i] = values[i][0];
@@ -83,17 +91,17 @@ static void copy_first_lane(double *out, Lanes *values, int count) {
 
 static void fill_lanes(Lanes *out, const double *values, int count) {
     for (int i = 0; i < count; i++)
-        for (int l = 0; l < LANES; l++)
+        for (int l = 0; l < WIDTH; l++)
             out[i][l] = values[i];
 }
 
 // Spare lanes repeat the last episode.
 static void seat_episodes(Tally *tally, Lockstep *group, const Episode *episodes, int count) {
-    for (int l = 0; l < LANES; l++) {
+    for (int l = 0; l < WIDTH; l++) {
         const Episode *episode = &episodes[MIN(l, count - 1)];
         tally->alive[l] = 1;
         for (size_t k = 0; k < COUNT_OF(episode->random.state); k++)
-            group->random.state[k][l] = episode->random.state[k];
+            group->random[l / LANES].state[k][l % LANES] = episode->random.state[k];
         for (int i = 0; i < tally->p; i++)
             for (int j = 0; j < tally->n; j++)
                 tally->gain[(size_t)i * tally->n + j][l] =
@@ -147,7 +155,7 @@ static void play_group(Context *cx, const Play *play, Episode *episodes, int cou
     int n = environment->observations, p = environment->actions;
     int states = environment->positions + environment->velocities;
     Lockstep group = {dynamics->model, NEW_ARRAY(cx, Lanes, states), NEW_ARRAY(cx, Lanes, n),
-                      NEW_ARRAY(cx, Lanes, p), NEW_ARRAY(cx, Lanes, 2 * (states + p + 1))};
+                      NEW_ARRAY(cx, Lanes, p), NEW_ARRAY(cx, Lanes, 2 * (states + p + 1)), .draws = NEW_ARRAY(cx, double, states * LANES)};
     Tally tally = {n,
                    p,
                    play->batch->policy,
@@ -169,11 +177,11 @@ static void play_group(Context *cx, const Play *play, Episode *episodes, int cou
 
 static void play_item(Context *cx, size_t index, void *argument) {
     const Play *play = argument;
-    int size = play->groups_per_item * LANES;
+    int size = play->groups_per_item * WIDTH;
     int end = MIN(play->batch->count, ((int)index + 1) * size);
-    for (int first = (int)index * size; first < end; first += LANES) {
+    for (int first = (int)index * size; first < end; first += WIDTH) {
         ArenaMark mark = arena_mark(cx);
-        play_group(cx, play, play->batch->episodes + first, MIN(LANES, end - first));
+        play_group(cx, play, play->batch->episodes + first, MIN(WIDTH, end - first));
         arena_release(cx, mark);
     }
 }
@@ -182,7 +190,7 @@ static void play_batch(Context *cx, const Environment *environment, const Batch 
     double size = environment->observations + environment->actions, step_work = 20 + size * size;
     Play play = {environment, batch, (int)ceil(WORK_PER_ITEM / (step_work * batch->horizon)),
                  (int)ceil(WORK_PER_POLL / step_work)};
-    int per_item = play.groups_per_item * LANES;
+    int per_item = play.groups_per_item * WIDTH;
     parallel_for(cx, (size_t)((batch->count + per_item - 1) / per_item), play_item, &play);
 }
 

@@ -1,12 +1,15 @@
-// Built-in environments, which step LANES episodes at once. A task supplies only its dynamics.
+// Built-in environments, which step WIDTH episodes at once. A task supplies only its dynamics.
 #pragma once
 
 #include "engine/search/environment.h"
 
-typedef double Lanes[LANES];
+// A step waits on the one before, so it takes several vectors side by side to keep a core busy.
+enum { WIDTH = 4 * LANES };
+
+typedef double Lanes[WIDTH];
 
 // A loop over the lanes whose body has choices. Unrolled first, it would not be vectorised.
-#define EACH_LANE(lane) _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int lane = 0; lane < LANES; lane++)
+#define EACH_LANE(lane) _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int lane = 0; lane < WIDTH; lane++)
 
 // `value` or else zero, by masking: the compiler would turn a choice into a branch.
 ALWAYS_INLINE double lanes_keep(bool keep, double value) {
@@ -39,7 +42,8 @@ typedef struct {
     Lanes *scratch; // 2 x (states + actions + 1)
     Lanes reward;
     Lanes over; // 1 where the step ended the episode
-    RandomLanes random;
+    RandomLanes random[WIDTH / LANES];
+    double *draws; // room for `lockstep_draw`
 } Lockstep;
 
 // Lanes whose episodes are over go on being stepped, so these must bear any numbers.
@@ -49,6 +53,9 @@ typedef struct {
     void (*observe)(Lockstep *group); // follows each of the two
     const void *model;
 } Dynamics;
+
+// Fills out[count] from random_lanes_normal or random_lanes_uniform; at most one for each state.
+void lockstep_draw(Lockstep *group, void (*fill)(RandomLanes *, double *, size_t), Lanes *out, int count);
 
 // `dynamics` must outlive the environment.
 Environment lockstep_environment(Context *cx, const Dynamics *dynamics, int observations,

@@ -142,7 +142,7 @@ static void send_episode(Context *cx, Child *child, const Play *play, const Epis
     const Batch *batch = play->batch;
     const WireShape *shape = &play->physics->shape;
     const Policy *policy = batch->policy;
-    WireEpisode asked = {batch->horizon, batch->rough_steps, batch->script.data != NULL,
+    WireEpisode asked = {batch->horizon, batch->euler_steps, batch->script.data != NULL,
                          batch->trace != NULL};
     const double *start =
         batch->start ? batch->start : draw_start(cx, play->physics, episode->random);

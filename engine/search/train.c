@@ -37,9 +37,14 @@ static double share_spent(const Run *run) {
     return share;
 }
 
-static int rough_steps_now(const Run *run) {
-    bool over = run->training->rough_misses >= MAX_ROUGH_MISSES || share_spent(run) >= ROUGH_SHARE;
-    return over ? 0 : run->plan->rough_steps;
+static Fidelity exact(const Run *run) {
+    return (Fidelity){run->plan->horizon, 0};
+}
+
+static bool is_rough_now(const Run *run) {
+    Fidelity rough = run->plan->rough;
+    return (rough.euler_steps > 0 || rough.horizon < run->plan->horizon) &&
+           run->training->rough_misses < MAX_ROUGH_MISSES && share_spent(run) < ROUGH_SHARE;
 }
 
 static void charge(Spent *spent, const Batch *batch) {
@@ -80,6 +85,14 @@ static Random training_stream(const Ars *ars, int candidate) {
                          (uint64_t)(ars->iteration * ars->settings.directions + pair));
 }
 
+static bool ran_away(const Environment *environment, const Moments *seen) {
+    for (int j = 0; environment->runaway > 0 && j < seen->size; j++)
+        if (hypot(seen->mean[j], sqrt(seen->squares[j] / seen->count)) >
+            environment->runaway * environment->blank.std[j])
+            return true;
+    return false;
+}
+
 static void iterate(Context *cx, const Run *run) {
     Training *training = run->training;
     Ars *ars = &training->ars;
@@ -93,16 +106,18 @@ static void iterate(Context *cx, const Run *run) {
         if (ars_normalizes(ars->settings.variant))
             episodes[i].seen = moments_new(cx, ars->policy.M.cols);
     }
-    Batch batch = {&ars->policy, episodes, count, run->plan->horizon, rough_steps_now(run)};
+    bool rough = is_rough_now(run);
+    Fidelity fidelity = rough ? run->plan->rough : exact(run);
+    Batch batch = {&ars->policy, episodes, count, fidelity.horizon, fidelity.euler_steps};
     run->environment->play(cx, run->environment, &batch);
 
     charge(&training->training, &batch);
-    if (batch.rough_steps)
+    if (rough)
         charge(&training->rough, &batch);
     for (int i = 0; i < count; i++)
         if (episodes[i].outcome.ending == ENDED_DIVERGED)
             training->diverged++;
-        else
+        else if (!ran_away(run->environment, &episodes[i].seen))
             ars_observe(ars, &episodes[i].seen);
     ars_update(cx, ars, directions, training_returns(cx, &batch, run->plan->survival_bonus));
 }
@@ -113,14 +128,10 @@ typedef struct {
     const Policy *policy;
     const char *purpose;
     uint64_t first_stream;
-    int rough_steps;
+    Fidelity fidelity;
     Moments returns;
     int diverged;
 } Trial;
-
-static Trial trial_of(Context *cx, const Policy *policy, const char *purpose, uint64_t first_stream) {
-    return (Trial){policy, purpose, first_stream, .returns = moments_new(cx, 1)};
-}
 
 // Plays `count` more episodes, and returns the score of all so far.
 static Score extend(Context *cx, const Run *run, Trial *trial, int count) {
@@ -129,7 +140,7 @@ static Score extend(Context *cx, const Run *run, Trial *trial, int count) {
     for (int i = 0; i < count; i++)
         episodes[i] = (Episode){trial->policy->M,
                                 random_stream(run->training->ars.seed, trial->purpose, stream + i)};
-    Batch batch = {trial->policy, episodes, count, run->plan->horizon, trial->rough_steps};
+    Batch batch = {trial->policy, episodes, count, trial->fidelity.horizon, trial->fidelity.euler_steps};
     run->environment->play(cx, run->environment, &batch);
     charge(&run->training->evaluation, &batch);
     for (int i = 0; i < count; i++) {
@@ -145,9 +156,8 @@ static int probe_episodes(const TrainingPlan *plan) {
     return (plan->evaluation_episodes + EPISODES_PER_PROBE_EPISODE - 1) / EPISODES_PER_PROBE_EPISODE;
 }
 
-static Score probe(Context *cx, const Run *run, const Policy *policy, int rough_steps) {
-    Trial trial = trial_of(cx, policy, "ars probe", 0);
-    trial.rough_steps = rough_steps;
+static Score probe(Context *cx, const Run *run, const Policy *policy, Fidelity fidelity) {
+    Trial trial = {policy, "ars probe", 0, fidelity, moments_new(cx, 1)};
     return extend(cx, run, &trial, probe_episodes(run->plan));
 }
 
@@ -155,16 +165,21 @@ static bool meets(Score score, double target) {
     return score.diverged == 0 && score.mean >= target;
 }
 
-// On fresh episodes. It gives up early once their mean is short of `least`.
+// Whether the target is within that many standard errors.
+static bool may_meet(Score score, double target, double errors) {
+    return meets(score, target - errors * score.std / sqrt(score.episodes));
+}
+
+// On fresh episodes. It gives up early once their mean is clearly short of `least`.
 static Score evaluate(Context *cx, const Run *run, const Policy *policy, double least) {
     int total = run->plan->evaluation_episodes;
     int chunk = isfinite(least) ? probe_episodes(run->plan) : total;
     uint64_t unused_streams = (uint64_t)run->training->evaluation.episodes;
-    Trial trial = trial_of(cx, policy, "ars evaluation", unused_streams);
+    Trial trial = {policy, "ars evaluation", unused_streams, exact(run), moments_new(cx, 1)};
     Score score = {0};
     do
         score = extend(cx, run, &trial, MIN(chunk, total - score.episodes));
-    while (score.episodes < total && meets(score, least));
+    while (score.episodes < total && may_meet(score, least, 1));
     return score;
 }
 
@@ -197,20 +212,23 @@ static void review(Context *cx, const Run *run) {
     double target = run->plan->target;
     Policy policy = policy_new(cx, training->best.M.rows, training->best.M.cols);
     ars_policy(&training->ars, &policy);
-    Score score = probe(cx, run, &policy, 0);
+    Score score = probe(cx, run, &policy, exact(run));
     add_to_curve(training, score.diverged ? NAN : score.mean);
-    if (meets(score, target)) {
+    // The probes are always the same, and may be harder than most: a record gets the benefit of doubt.
+    bool is_record = is_better(score, training->score);
+    if (may_meet(score, target, is_record ? 2 : 0)) {
         Score fresh = evaluate(cx, run, &policy, target);
         training->reached = meets(fresh, target);
         score = training->reached ? fresh : score;
     }
-    if (training->reached || is_better(score, training->score)) {
+    if (training->reached || is_record) {
         policy_assign(&training->best, &policy);
         training->best_count = training->ars.seen.count;
         training->best_iteration = training->ars.iteration;
         training->score = score;
-    } else if (isfinite(target) && rough_steps_now(run)) {
-        training->rough_misses += meets(probe(cx, run, &policy, rough_steps_now(run)), target);
+    } else if (isfinite(target) && is_rough_now(run)) {
+        Fidelity rough = run->plan->rough;
+        training->rough_misses += meets(probe(cx, run, &policy, rough), target * rough.horizon / run->plan->horizon);
     }
 }
 

@@ -10,13 +10,19 @@
 
 enum { TRAIN_CURVE_POINTS = 400 };
 
+// How episodes are played: as the task has it, or on a cheaper likeness.
+typedef struct {
+    int horizon;
+    int euler_steps; // as in a Batch
+} Fidelity;
+
 typedef struct {
     int64_t iterations, steps, episodes; // of training; 0 for no limit
     double target;                       // INFINITY for none
     int horizon;
     double survival_bonus; // taken off each training step that does not end its episode
     int evaluate_every, evaluation_episodes;
-    int rough_steps; // if not 0, training starts on a Batch's cheap likeness of the task
+    Fidelity rough; // what training starts on; {horizon, 0} is the task itself
 } TrainingPlan;
 
 typedef struct {

@@ -27,5 +27,5 @@ typedef struct {
 // The reply is an Outcome, the mean and squares of the observations and, if traced, the rows that
 // were filled of the observations, positions, actions and rewards.
 typedef struct {
-    int horizon, rough_steps, scripted, traced;
+    int horizon, euler_steps, scripted, traced;
 } WireEpisode;

@@ -185,7 +185,7 @@ def test_exported_policies_act_the_same(daemon, rng, tmp_path):
         ("ars", {"env": CARTPOLE, "variant": "V2", "directions": 4, "top": 2}, "top"),
         ("ars", {"env": CARTPOLE, "directions": 4, "top": 5}, "top"),
         ("ars", {"env": CARTPOLE, "variant": "fast", "step_size": 0.1}, "step_size"),
-        ("ars", {"env": CARTPOLE, "rough_steps": 1}, "rough_steps"),
+        ("ars", {"env": CARTPOLE, "rough": {"horizon": 5}}, "rough"),
         ("ars", {"env": CARTPOLE | {"reward": "1"}}, "env.reward"),
         ("ars", {"env": CARTPOLE | {"Q": 1}}, "env.Q"),
         ("ars", {"env": {"task": "hopper"}}, "env.mjcf"),

@@ -146,8 +146,8 @@ def test_the_kangaroo_learns_to_hop(daemon):
 
 def test_the_rough_phase_ends_and_is_never_scored(daemon):
     env = custom(horizon=20, observe=["qpos", "qvel", "1"], reward="-(qpos[0] - 1)^2 + qvel[0]", keyframe="away")
-    result = daemon.run("ars", env=env, variant="fast", rough_steps=1, iterations=20)
-    assert result["rough_steps_spent"] == 0.9 * result["steps"]
+    result = daemon.run("ars", env=env, variant="fast", rough={"euler_steps": 1}, iterations=20)
+    assert result["rough_steps"] == 0.9 * result["steps"]
     assert result["return"] == pytest.approx(play(daemon, env, policy=result["policy"])["return"], rel=1e-12)
 
 
