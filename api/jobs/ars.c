@@ -171,6 +171,8 @@ static Ars first_state(Job *job, const Search *search) {
         double count;
         Policy start = policy_read(job->params, environment->actions, environment->observations, &count);
         ars_start_from(&ars, &start, count);
+    } else if (environment->knows_scale) {
+        ars_start_from(&ars, &environment->blank, 0);
     }
     return ars;
 }

@@ -39,7 +39,7 @@ void ars_start_from(Ars *ars, const Policy *start, double count) {
     mat_assign(ars->average, M);
     memcpy(ars->policy.mean, start->mean, M.cols * sizeof(double));
     memcpy(ars->policy.std, start->std, M.cols * sizeof(double));
-    if (!ars_normalizes(ars->settings.variant) || mat_max_abs(M) == 0)
+    if (!ars_normalizes(ars->settings.variant))
         return;
     ars->seen.count = count > 0 ? count : ASSUMED_COUNT;
     for (int j = 0; j < M.cols; j++) {

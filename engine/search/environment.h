@@ -53,9 +53,9 @@ struct Environment {
     // usual size of each observation, or ones.
     Policy blank;
     const double *action_scale; // likewise for each action; NULL for ones
-    // If not 0, an episode whose observations spread over this many times their usual size was on its
-    // way to diverging, and must not set the normaliser.
-    double runaway;
+    // Those sizes come from a model. A normaliser then starts from them, and leaves out episodes
+    // that went far beyond: on an unstable plant they would swamp it.
+    bool knows_scale;
 
     // Fills in each episode, in parallel. What one gives depends on nothing but itself.
     void (*play)(Context *cx, const Environment *environment, const Batch *batch);

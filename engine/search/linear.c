@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SCALING_STEPS = 10, RUNAWAY_FACTOR = 10 };
+enum { SCALING_STEPS = 10 };
 
 typedef struct {
     Matrix step;  // [A B F], with F F' = W
@@ -18,14 +18,17 @@ typedef struct {
 // out = M in. Zero entries cost nothing, and weights and noise are mostly diagonal.
 ALWAYS_INLINE void multiply(Lanes *restrict out, Matrix M, Lanes *restrict in) {
     for (int i = 0; i < M.rows; i++) {
-        Lanes sum = {0};
-        for (int j = 0; j < M.cols; j++) {
+        Lanes sum;
+        for (int l = 0; l < WIDTH; l++)
+            sum[l] = AT(M, i, 0) * in[0][l];
+        for (int j = 1; j < M.cols; j++) {
             double entry = AT(M, i, j);
             if (entry != 0)
                 for (int l = 0; l < WIDTH; l++)
                     sum[l] += entry * in[j][l];
         }
-        memcpy(out[i], sum, sizeof sum);
+        for (int l = 0; l < WIDTH; l++)
+            out[i][l] = sum[l];
     }
 }
 
@@ -94,7 +97,7 @@ Environment builtin_linear(Context *cx, const Model *model, Weights weights) {
     double *action_scale = NEW_ARRAY(cx, double, p);
     choose_scales(cx, model, weights, environment.blank.std, action_scale);
     environment.action_scale = action_scale;
-    environment.runaway = RUNAWAY_FACTOR;
+    environment.knows_scale = true;
     environment.dt = model->dt;
     return environment;
 }

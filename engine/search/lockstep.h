@@ -26,13 +26,13 @@ ALWAYS_INLINE double lanes_clip(double value, double min, double max) {
     return lanes_keep(below, min) + lanes_keep(above, max) + lanes_keep(!(below | above), value);
 }
 
-ALWAYS_INLINE void lanes_dot(double *restrict out, Lanes *a, Lanes *b, int count) {
-    Lanes sum = {0};
-    for (int j = 0; j < count; j++)
-        EACH_LANE (l)
-            sum[l] += a[j][l] * b[j][l];
+// Sums start from their first term here and elsewhere, since clearing memory costs more than a term.
+ALWAYS_INLINE void lanes_dot(double *restrict out, Lanes *restrict a, Lanes *restrict b, int count) {
     EACH_LANE (l)
-        out[l] = sum[l];
+        out[l] = a[0][l] * b[0][l];
+    for (int j = 1; j < count; j++)
+        EACH_LANE (l)
+            out[l] += a[j][l] * b[j][l];
 }
 
 typedef struct {

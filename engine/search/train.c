@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { EPISODES_PER_PROBE_EPISODE = 5, MAX_ROUGH_MISSES = 8 };
+enum { EPISODES_PER_PROBE_EPISODE = 5, MAX_ROUGH_MISSES = 8, RUNAWAY_FACTOR = 10 };
 
 // The likeness is left behind for the last part of a budget, whatever the scores.
 #define ROUGH_SHARE 0.9
@@ -86,9 +86,9 @@ static Random training_stream(const Ars *ars, int candidate) {
 }
 
 static bool ran_away(const Environment *environment, const Moments *seen) {
-    for (int j = 0; environment->runaway > 0 && j < seen->size; j++)
+    for (int j = 0; environment->knows_scale && j < seen->size; j++)
         if (hypot(seen->mean[j], sqrt(seen->squares[j] / seen->count)) >
-            environment->runaway * environment->blank.std[j])
+            RUNAWAY_FACTOR * environment->blank.std[j])
             return true;
     return false;
 }
