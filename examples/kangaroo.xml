@@ -1,7 +1,7 @@
 <!-- A one-legged hopper with a springy ankle and a tail for balance, confined to the x-z plane. -->
 <mujoco model="kangaroo">
   <compiler angle="degree"/>
-  <option timestep="0.005"/>
+  <option timestep="0.01"/>
 
   <default>
     <joint axis="0 1 0" limited="true" armature="0.05" damping="1.5"/>

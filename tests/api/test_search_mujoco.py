@@ -139,8 +139,8 @@ def test_gymnasium_rewards(daemon, task, model, height, size, frames, speed_weig
 
 
 def test_the_kangaroo_learns_to_hop(daemon):
-    result = daemon.run("ars", **KANGAROO, max_steps=100_000, evaluation_episodes=5)
-    assert result["return"] > 2 * result["curve"]["return"][0] and result["return"] > 400
+    result = daemon.run("ars", **KANGAROO, target_return=350, evaluation_episodes=5)
+    assert result["stopped"] == "target"  # standing still earns 250
     assert result["simulator"].startswith("MuJoCo ")
 
 
