@@ -98,8 +98,8 @@ static FormulaSlots resolve(Context *cx, FormulaName name, void *scope) {
                                     "indexed or as in qpos.JOINT), time or dt",
                                     name.text)};
     if (name.indexed && (name.index < 0 || name.index >= found.count))
-        return (FormulaSlots){.problem = arena_printf(cx, "%s has the entries 0 to %d", name.text,
-                                                      found.count - 1)};
+        return (FormulaSlots){
+            .problem = arena_printf(cx, "%s has the entries 0 to %d", name.text, found.count - 1)};
     Source *source = task->sources;
     while (source && (source->values != found.values || source->count != found.count))
         source = source->next;

@@ -79,7 +79,7 @@ static void reply_shape(const Robot *robot) {
 }
 
 static Matrix new_matrix(Context *cx, int rows, int cols) {
-    return (Matrix){rows, cols, NEW_ARRAY(cx, double, (size_t)rows * cols)};
+    return (Matrix){rows, cols, NEW_ARRAY(cx, double, (size_t)rows *cols)};
 }
 
 static void serve_episode(Context *cx, Robot *robot) {
@@ -154,8 +154,8 @@ static void on_warning(const char *message) {
 int main(int argc, char **argv) {
     (void)argv;
     if (argc > 1 || isatty(STDIN_FILENO)) {
-        printf("flyball-mujoco %s with MuJoCo %s; flyballd starts it when needed\n", FLYBALL_VERSION,
-               mj_versionString());
+        printf("flyball-mujoco %s with MuJoCo %s; flyballd starts it when needed\n",
+               FLYBALL_VERSION, mj_versionString());
         return 0;
     }
     mju_user_error = on_error;

@@ -107,7 +107,8 @@ static Outcome run_steps(Context *cx, Robot *robot, const Batch *batch, int fram
         double reward = robot->assess(robot, true, observation, &over);
         if (diverged(robot, observation, reward))
             return (Outcome){outcome.reward, t, ENDED_DIVERGED};
-        outcome = (Outcome){outcome.reward + reward, t + 1, over ? ENDED_BY_TASK : ENDED_AT_HORIZON};
+        outcome =
+            (Outcome){outcome.reward + reward, t + 1, over ? ENDED_BY_TASK : ENDED_AT_HORIZON};
         record_state(robot, observation, batch->trace, t + 1);
         if (batch->trace) {
             mju_copy(mat_row(batch->trace->actions, t), action, model->nu);

@@ -11,7 +11,8 @@
 #define MAX_BUDGET 1e15
 
 static const Field rough_fields[] = {
-    {"euler_steps", FIELD_INTEGER, "MuJoCo: Euler steps for each action, in place of the model's frames.", .min = 1, .max = 1000},
+    {"euler_steps", FIELD_INTEGER,
+     "MuJoCo: Euler steps for each action, in place of the model's frames.", .min = 1, .max = 1000},
     {"horizon", FIELD_INTEGER, "Shorter episodes.", .min = 1, .max = MAX_HORIZON},
     {0},
 };
@@ -29,9 +30,13 @@ static const Field params_fields[] = {
     {"survival_bonus", FIELD_NUMBER,
      "The reward for each step survived that is left out of training. The task's by default.",
      .min = -1e9, .max = 1e9},
-    {"clip_actions", FIELD_BOOLEAN, "Clip actions to the model's control ranges.", .fallback = "true"},
-    {"rough", FIELD_OBJECT, "Fast: the cheaper likeness of the task that training starts on. {} is none.", .fields = rough_fields},
-    {"evaluate_every", FIELD_INTEGER, "Iterations between points of the curve.", .min = 1, .max = 1e9},
+    {"clip_actions", FIELD_BOOLEAN, "Clip actions to the model's control ranges.",
+     .fallback = "true"},
+    {"rough", FIELD_OBJECT,
+     "Fast: the cheaper likeness of the task that training starts on. {} is none.",
+     .fields = rough_fields},
+    {"evaluate_every", FIELD_INTEGER, "Iterations between points of the curve.", .min = 1,
+     .max = 1e9},
     {"evaluation_episodes", FIELD_INTEGER,
      "Episodes behind `return`: 20 on MuJoCo, else 100. A fifth as many make a point of the curve.",
      .min = 1, .max = 10000},
@@ -50,7 +55,8 @@ static const Field evaluation_fields[] = {
 
 static const Field curve_fields[] = {
     {"steps", FIELD_NUMBER, "Training steps so far.", .count = LIST},
-    {"return", FIELD_NUMBER, "The mean over the probe episodes; null if one diverged.", .count = LIST},
+    {"return", FIELD_NUMBER, "The mean over the probe episodes; null if one diverged.",
+     .count = LIST},
     {"episodes", FIELD_NUMBER, "Training episodes so far.", .count = LIST},
     {0},
 };
@@ -58,8 +64,9 @@ static const Field curve_fields[] = {
 static const Field result_fields[] = {
     {"policy", FIELD_OBJECT, "The best policy found.", .fields = policy_fields},
     {"return", FIELD_NUMBER,
-     "Its mean return on fresh episodes, survival bonus included; after a cancel, on the probes."},
-    {"stopped", FIELD_TEXT, "Why it ended.", .choices = CHOICES("target", "budget", "cancelled")},
+     "Its mean return on fresh episodes, survival bonus included; if cut short, on the probes."},
+    {"stopped", FIELD_TEXT, "Why it ended.",
+     .choices = CHOICES("target", "budget", "cancelled", "timeout")},
     {"iterations", FIELD_INTEGER, "Iterations done."},
     {"episodes", FIELD_INTEGER, "Training episodes."},
     {"steps", FIELD_INTEGER, "Training steps."},
@@ -97,9 +104,10 @@ static Fidelity read_rough(Params params, const Env *env, const Recipe *recipe) 
         return (Fidelity){env->horizon, 0};
     }
     Fidelity preset = recipe->rough;
-    param_set_default(params, "rough",
-                      JSON_OF({"euler_steps", preset.euler_steps ? json_integer(preset.euler_steps) : NULL},
-                              {"horizon", preset.horizon ? json_integer(preset.horizon) : NULL}));
+    param_set_default(
+        params, "rough",
+        JSON_OF({"euler_steps", preset.euler_steps ? json_integer(preset.euler_steps) : NULL},
+                {"horizon", preset.horizon ? json_integer(preset.horizon) : NULL}));
     Params rough = param_object(params, "rough");
     if (param_has(rough, "euler_steps") && env->task > PHYSICS_CUSTOM)
         param_fail(rough, "euler_steps", "is only for MuJoCo tasks.");
@@ -121,7 +129,8 @@ static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recip
         .iterations = limit_of(params, "iterations"),
         .steps = limit_of(params, "max_steps"),
         .episodes = limit_of(params, "max_episodes"),
-        .target = param_has(params, "target_return") ? param_number(params, "target_return") : INFINITY,
+        .target =
+            param_has(params, "target_return") ? param_number(params, "target_return") : INFINITY,
         .horizon = env->horizon,
         .survival_bonus = param_number(params, "survival_bonus"),
         .evaluate_every = param_int(params, "evaluate_every"),
@@ -161,7 +170,8 @@ static void *prepare(Job *job, Demand *demand) {
 
 static Ars first_state(Job *job, const Search *search) {
     const Environment *environment = &search->environment;
-    ars_settings_require_room(job->params, search->settings, environment->blank.M, MAX_WEIGHTS_TRIED);
+    ars_settings_require_room(job->params, search->settings, environment->blank.M,
+                              MAX_WEIGHTS_TRIED);
     Ars ars = ars_new(job->cx, search->settings, job->seed, &environment->blank,
                       environment->action_scale);
     if (!param_bool(job->params, "clip_actions"))
@@ -169,7 +179,8 @@ static Ars first_state(Job *job, const Search *search) {
             ars.policy.min[i] = -INFINITY, ars.policy.max[i] = INFINITY;
     if (param_has(job->params, "policy")) {
         double count;
-        Policy start = policy_read(job->params, environment->actions, environment->observations, &count);
+        Policy start =
+            policy_read(job->params, environment->actions, environment->observations, &count);
         ars_start_from(&ars, &start, count);
     } else if (environment->knows_scale) {
         ars_start_from(&ars, &environment->blank, 0);
@@ -193,11 +204,12 @@ static json_t *curve_json(Context *cx, const Training *training) {
 static json_t *result_json(Context *cx, const Search *search, const char *stopped) {
     const Training *training = &search->training;
     Score score = training->score;
-    json_t *evaluation = JSON_OF(
-        {"episodes", json_integer(score.episodes)}, {"std", json_double(score.episodes ? score.std : NAN)},
-        {"diverged", json_integer(score.diverged)}, {"iteration", json_integer(training->best_iteration)},
-        {"episodes_spent", json_integer(training->evaluation.episodes)},
-        {"steps_spent", json_integer(training->evaluation.steps)});
+    json_t *evaluation = JSON_OF({"episodes", json_integer(score.episodes)},
+                                 {"std", json_double(score.episodes ? score.std : NAN)},
+                                 {"diverged", json_integer(score.diverged)},
+                                 {"iteration", json_integer(training->best_iteration)},
+                                 {"episodes_spent", json_integer(training->evaluation.episodes)},
+                                 {"steps_spent", json_integer(training->evaluation.steps)});
     double dt = search->environment.dt;
     return JSON_OF({"policy", policy_json(&training->best, training->best_count)},
                    {"return", json_double(score.episodes ? score.mean : NAN)},
@@ -226,9 +238,10 @@ static json_t *run(Job *job, void *prepared) {
     search->training = training_new(cx, first_state(job, search));
     search->checkpointer = checkpoint_resume(cx, job->host, &search->training);
     if (!context_try(cx, train, search)) {
-        if (!error_is(&cx->error, ERROR_CANCELLED))
+        bool cancelled = error_is(&cx->error, ERROR_CANCELLED);
+        if (!cancelled && !error_is(&cx->error, ERROR_TIMEOUT))
             fail_with(cx, &cx->error);
-        return result_json(cx, search, "cancelled");
+        return result_json(cx, search, cancelled ? "cancelled" : "timeout");
     }
     json_t *result = result_json(cx, search, search->training.reached ? "target" : "budget");
     if (env->task != TASK_LINEAR)

@@ -71,8 +71,9 @@ static const double *read_start(Params params, const Env *env, const Environment
             param_fail(start, field->name, "is not for this task; give %s.",
                        linear ? "state" : "qpos and qvel");
     Matrix positions = param_vector(start, linear ? "state" : "qpos", environment->positions);
-    Matrix velocities = param_has(start, "qvel") ? param_vector(start, "qvel", environment->velocities)
-                                                 : mat_zeros(params.cx, environment->velocities, 1);
+    Matrix velocities = param_has(start, "qvel")
+                            ? param_vector(start, "qvel", environment->velocities)
+                            : mat_zeros(params.cx, environment->velocities, 1);
     return mat_vstack(params.cx, positions, velocities).data;
 }
 
@@ -106,13 +107,15 @@ static const char *store(Job *job, const Trace *trace, int steps) {
                  {"reward", {steps + 1, 1, trace->rewards}},
                  {"qpos", trace->positions, true}};
 
-    int width = 2 + trace->observations.cols + trace->actions.cols + trace->positions.cols, column = 0;
+    int width = 2 + trace->observations.cols + trace->actions.cols + trace->positions.cols,
+        column = 0;
     Matrix table = mat_zeros(cx, steps + 1, width);
     const char **names = NEW_ARRAY(cx, const char *, width + 1);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         mat_set_block(table, 0, column, mat_rows(parts[i].values, 0, steps + 1));
         for (int j = 0; j < parts[i].values.cols; j++)
-            names[column++] = parts[i].numbered ? arena_printf(cx, "%s%d", parts[i].name, j + 1) : parts[i].name;
+            names[column++] =
+                parts[i].numbered ? arena_printf(cx, "%s%d", parts[i].name, j + 1) : parts[i].name;
     }
     Dataset dataset = job->host->dataset_create(cx, job->host, names, width);
     job->host->dataset_append(cx, job->host, &dataset, table);
@@ -126,7 +129,8 @@ static json_t *run(Job *job, void *prepared) {
     Environment environment = env_open(cx, env);
     Policy policy = environment.blank;
     Episode episode = {.random = random_stream(job->seed, "rollout", 0)};
-    Batch batch = {&policy, &episode, 1, env->horizon, .start = read_start(params, env, &environment)};
+    Batch batch = {&policy, &episode, 1, env->horizon,
+                   .start = read_start(params, env, &environment)};
     if (param_has(params, "policy")) {
         policy = policy_read(params, environment.actions, environment.observations, NULL);
     } else {
@@ -141,7 +145,8 @@ static json_t *run(Job *job, void *prepared) {
     Outcome outcome = episode.outcome;
     json_t *terminated = json_array();
     for (int t = 1; t <= outcome.steps; t++)
-        json_array_append_new(terminated, json_boolean(t == outcome.steps && outcome.ending == ENDED_BY_TASK));
+        json_array_append_new(terminated,
+                              json_boolean(t == outcome.steps && outcome.ending == ENDED_BY_TASK));
     const char *dataset = param_bool(params, "dataset") ? store(job, &trace, outcome.steps) : NULL;
     return JSON_OF({"return", json_double(outcome.reward)}, {"steps", json_integer(outcome.steps)},
                    {"diverged", json_boolean(outcome.ending == ENDED_DIVERGED)},

@@ -22,7 +22,8 @@ static const Field params_fields[] = {
     {"actions", FIELD_INTEGER, "How many it sets.", .required = true, .min = 1, .max = MAX_SIZE},
     ARS_SETTINGS_FIELDS,
     POLICY_FIELD("The policy to start from, or the id of an ars job."),
-    {"action_limits", FIELD_OBJECT, "Limits for each policy to carry. The starting one's by default.",
+    {"action_limits", FIELD_OBJECT,
+     "Limits for each policy to carry. The starting one's by default.",
      .fields = action_limit_fields},
     {0},
 };
@@ -111,8 +112,9 @@ static Moments read_statistics(Params body, int n) {
 static Matrix returns_of_batch(Params body, const Learner *learner) {
     int64_t batch = param_int64(body, "batch"), open = learner->ars.iteration;
     if (batch != open && batch != open - 1)
-        fail_field(body.cx, "batch", ERROR_CONFLICT, "Batch %lld %s. Ask again: batch %lld is open.",
-                   (long long)batch, batch > open ? "has not begun" : "is over", (long long)open);
+        fail_field(body.cx, "batch", ERROR_CONFLICT,
+                   "Batch %lld %s. Ask again: batch %lld is open.", (long long)batch,
+                   batch > open ? "has not begun" : "is over", (long long)open);
     return batch == open ? learner->returns : learner->previous;
 }
 
@@ -123,8 +125,10 @@ typedef struct {
 static Told take_returns(Params body, Matrix known) {
     const json_t *given = param_json(body, "returns");
     if (json_array_size(given) != (size_t)known.rows)
-        param_fail(body, "returns", "must have %d entries, in the order of `policies`, with null "
-                                    "for those not yet known.", known.rows);
+        param_fail(body, "returns",
+                   "must have %d entries, in the order of `policies`, with null "
+                   "for those not yet known.",
+                   known.rows);
     Told told = {0};
     for (int i = 0; i < known.rows; i++) {
         const json_t *entry = json_array_get(given, (size_t)i);
@@ -163,8 +167,9 @@ static json_t *tell(LiveRequest *request, void *state) {
         mat_fill(learner->returns, NAN);
     }
     return JSON_OF({"accepted", json_integer(told.accepted)},
-                   {"duplicates", json_integer(told.duplicates)}, {"updated", json_boolean(complete)},
-                   {"batch", json_integer(ars->iteration)}, {"pending", pending_json(learner)});
+                   {"duplicates", json_integer(told.duplicates)},
+                   {"updated", json_boolean(complete)}, {"batch", json_integer(ars->iteration)},
+                   {"pending", pending_json(learner)});
 }
 
 // clang-format off
@@ -183,8 +188,9 @@ static const Field description_fields[] = {
 
 static const Field asked_fields[] = {
     OPEN_BATCH_FIELDS,
-    {"policies", FIELD_OBJECT, "To play an episode each. Except with fast, they come in opposite pairs.",
-     .count = LIST, .fields = policy_fields},
+    {"policies", FIELD_OBJECT,
+     "To play an episode each. Except with fast, they come in opposite pairs.", .count = LIST,
+     .fields = policy_fields},
     {0},
 };
 
@@ -199,7 +205,8 @@ static const Field tell_fields[] = {
     {"batch", FIELD_INTEGER, "As `ask` gave it.", .required = true, .min = 0, .max = INFINITY},
     {"returns", FIELD_ANY, "In the order of `policies`, with null for those not yet known.",
      .count = LIST, .required = true},
-    {"statistics", FIELD_OBJECT, "V2, V2-t and fast: of the observations in the episodes newly told.",
+    {"statistics", FIELD_OBJECT,
+     "V2, V2-t and fast: of the observations in the episodes newly told.",
      .fields = statistics_fields},
     {0},
 };

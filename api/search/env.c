@@ -109,9 +109,10 @@ Env env_read(Params params) {
     if (task > PHYSICS_CUSTOM)
         refuse_any(params, CHOICES("mjcf", "assets"), "MuJoCo tasks");
     if (task != PHYSICS_CUSTOM)
-        refuse_any(params,
-                   CHOICES("reward", "terminate", "observe", "frame_skip", "reset_noise", "keyframe"),
-                   "the task custom");
+        refuse_any(
+            params,
+            CHOICES("reward", "terminate", "observe", "frame_skip", "reset_noise", "keyframe"),
+            "the task custom");
     if (task != TASK_LINEAR)
         refuse_any(params, CHOICES("model", "Q", "R", "S"), "the task linear");
 

@@ -40,11 +40,12 @@ static void put_constants(Text *out, Syntax syntax, const Policy *policy, const 
 }
 
 static void export_c(Text *out, const Policy *policy) {
-    text_printf(out,
-                "/* A linear policy from Flyball: action = clip(M ((observation - mean) / std)). */\n"
-                "#include <math.h>\n\n"
-                "enum { POLICY_OBSERVATIONS = %d, POLICY_ACTIONS = %d };\n\n",
-                policy->M.cols, policy->M.rows);
+    text_printf(
+        out,
+        "/* A linear policy from Flyball: action = clip(M ((observation - mean) / std)). */\n"
+        "#include <math.h>\n\n"
+        "enum { POLICY_OBSERVATIONS = %d, POLICY_ACTIONS = %d };\n\n",
+        policy->M.cols, policy->M.rows);
     put_constants(out, (Syntax){"{", "}", "INFINITY"}, policy,
                   CHOICES("static const double policy_M[POLICY_ACTIONS][POLICY_OBSERVATIONS]",
                           "static const double policy_mean[POLICY_OBSERVATIONS]",
@@ -52,27 +53,33 @@ static void export_c(Text *out, const Policy *policy) {
                           "static const double policy_min[POLICY_ACTIONS]",
                           "static const double policy_max[POLICY_ACTIONS]"),
                   ";");
-    text_put(out,
-             "\nvoid policy_act(const double observation[POLICY_OBSERVATIONS], "
-             "double action[POLICY_ACTIONS]) {\n"
-             "    for (int i = 0; i < POLICY_ACTIONS; i++) {\n"
-             "        double sum = 0;\n"
-             "        for (int j = 0; j < POLICY_OBSERVATIONS; j++)\n"
-             "            sum += policy_M[i][j] * ((observation[j] - policy_mean[j]) / policy_std[j]);\n"
-             "        action[i] = sum < policy_min[i] ? policy_min[i] : sum > policy_max[i] ? policy_max[i] : sum;\n"
-             "    }\n"
-             "}\n");
+    text_put(
+        out,
+        "\nvoid policy_act(const double observation[POLICY_OBSERVATIONS], "
+        "double action[POLICY_ACTIONS]) {\n"
+        "    for (int i = 0; i < POLICY_ACTIONS; i++) {\n"
+        "        double sum = 0;\n"
+        "        for (int j = 0; j < POLICY_OBSERVATIONS; j++)\n"
+        "            sum += policy_M[i][j] * ((observation[j] - policy_mean[j]) / policy_std[j]);\n"
+        "        action[i] = sum < policy_min[i] ? policy_min[i] : sum > policy_max[i] ? "
+        "policy_max[i] : sum;\n"
+        "    }\n"
+        "}\n");
 }
 
 static void export_python(Text *out, const Policy *policy) {
-    text_put(out, "\"\"\"A linear policy from Flyball: action = clip(M ((observation - mean) / std)).\"\"\"\n\n"
+    text_put(out, "\"\"\"A linear policy from Flyball: action = clip(M ((observation - mean) / "
+                  "std)).\"\"\"\n\n"
                   "from collections.abc import Sequence\n\n");
     put_constants(out, (Syntax){"[", "]", "float(\"inf\")"}, policy,
                   CHOICES("M", "MEAN", "STD", "MIN", "MAX"), "");
-    text_put(out, "\n\ndef act(observation: Sequence[float]) -> list[float]:\n"
-                  "    scaled = [(x - mean) / std for x, mean, std in zip(observation, MEAN, STD, strict=True)]\n"
-                  "    sums = [sum(weight * x for weight, x in zip(row, scaled)) for row in M]\n"
-                  "    return [min(max(value, low), high) for value, low, high in zip(sums, MIN, MAX)]\n");
+    text_put(
+        out,
+        "\n\ndef act(observation: Sequence[float]) -> list[float]:\n"
+        "    scaled = [(x - mean) / std for x, mean, std in zip(observation, MEAN, STD, "
+        "strict=True)]\n"
+        "    sums = [sum(weight * x for weight, x in zip(row, scaled)) for row in M]\n"
+        "    return [min(max(value, low), high) for value, low, high in zip(sums, MIN, MAX)]\n");
 }
 
 void policy_export(Text *out, const Policy *policy, const char *format) {

@@ -24,9 +24,11 @@ json_t *policy_json(const Policy *policy, double count) {
     bool limited = false;
     for (size_t i = 0; i < p; i++)
         limited = limited || isfinite(policy->min[i]) || isfinite(policy->max[i]);
-    json_t *limits = JSON_OF({"min", json_doubles(policy->min, p)}, {"max", json_doubles(policy->max, p)});
+    json_t *limits =
+        JSON_OF({"min", json_doubles(policy->min, p)}, {"max", json_doubles(policy->max, p)});
     return JSON_OF({"M", json_matrix(policy->M)}, {"mean", json_doubles(policy->mean, n)},
-                   {"std", json_doubles(policy->std, n)}, {"count", json_integer((json_int_t)count)},
+                   {"std", json_doubles(policy->std, n)},
+                   {"count", json_integer((json_int_t)count)},
                    {"action_limits", limited ? limits : json_null()});
 }
 

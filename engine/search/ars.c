@@ -72,7 +72,8 @@ void ars_policy(const Ars *ars, Policy *out) {
 
 Matrix ars_directions(Context *cx, const Ars *ars) {
     Random random = random_stream(ars->seed, "ars directions", (uint64_t)ars->iteration);
-    return random_normal_matrix(cx, &random, ars->settings.directions, (int)mat_size(ars->policy.M));
+    return random_normal_matrix(cx, &random, ars->settings.directions,
+                                (int)mat_size(ars->policy.M));
 }
 
 // M += factor * direction, in the units of the actions.

@@ -26,12 +26,12 @@ typedef struct {
     ArsSettings settings;
     uint64_t seed;
     int64_t iteration;
-    Policy policy;             // its M keeps the weights of ignored coordinates; see ars_policy
-    Moments seen;              // in all finished iterations
-    Moments pending;           // in this one
-    Matrix observation_scale;  // the usual size of each, as a column
-    Matrix action_scale;       // likewise
-    Matrix average; // of M over the last few iterations, for ARS_FAST
+    Policy policy;            // its M keeps the weights of ignored coordinates; see ars_policy
+    Moments seen;             // in all finished iterations
+    Moments pending;          // in this one
+    Matrix observation_scale; // the usual size of each, as a column
+    Matrix action_scale;      // likewise
+    Matrix average;           // of M over the last few iterations, for ARS_FAST
 } Ars;
 
 static inline bool ars_normalizes(ArsVariant variant) {

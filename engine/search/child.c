@@ -17,7 +17,8 @@ enum { POLL_MILLISECONDS = 100 };
 
 static char *find_program(Context *cx) {
     char *folder = NEW_ARRAY(cx, char, PATH_MAX);
-    char *slash = readlink("/proc/self/exe", folder, PATH_MAX - 1) > 0 ? strrchr(folder, '/') : NULL;
+    char *slash =
+        readlink("/proc/self/exe", folder, PATH_MAX - 1) > 0 ? strrchr(folder, '/') : NULL;
     const char *places[] = {"", "/../libexec/flyball"};
     for (size_t i = 0; slash && i < COUNT_OF(places); i++) {
         char *path =
@@ -116,7 +117,8 @@ void child_send(Context *cx, Child *child, const Bytes *pieces, size_t count) {
         if (pieces[i].size)
             end = mempcpy(end, pieces[i].data, pieces[i].size);
     for (size_t done = 0; done < size;) {
-        ssize_t sent = send(child->socket, message + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ssize_t sent =
+            send(child->socket, message + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
         done += moved(cx, child, sent, POLLOUT);
     }
     arena_release(cx, mark);

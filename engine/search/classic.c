@@ -47,9 +47,10 @@ VECTORIZED static void cartpole_step(Lockstep *group) {
     EACH_LANE (l) {
         double sine, cosine;
         sine_and_cosine(angle[l], &sine, &cosine);
-        double drive = lanes_keep(action[l] > 0, 2 * push) - push + moment * rate[l] * rate[l] * sine;
-        double spin = (gravity * sine - cosine * drive) /
-                      (half_length * 4 / 3 - moment * cosine * cosine);
+        double drive =
+            lanes_keep(action[l] > 0, 2 * push) - push + moment * rate[l] * rate[l] * sine;
+        double spin =
+            (gravity * sine - cosine * drive) / (half_length * 4 / 3 - moment * cosine * cosine);
         x[l] += dt * speed[l];
         angle[l] += dt * rate[l];
         speed[l] += dt * (drive - moment * spin * cosine);
@@ -90,7 +91,8 @@ VECTORIZED static void pendulum_step(Lockstep *group) {
     EACH_LANE (l) {
         double torque = lanes_clip(action[l], -MAX_TORQUE, MAX_TORQUE);
         double from_top = angle[l] - 2 * M_PI * nearest_whole(angle[l] * (M_1_PI / 2));
-        group->reward[l] = -(from_top * from_top + 0.1 * rate[l] * rate[l] + 1e-3 * torque * torque);
+        group->reward[l] =
+            -(from_top * from_top + 0.1 * rate[l] * rate[l] + 1e-3 * torque * torque);
         rate[l] = lanes_clip(rate[l] + dt * (15 * sine[l] + 3 * torque), -MAX_RATE, MAX_RATE);
         angle[l] += dt * rate[l];
     }

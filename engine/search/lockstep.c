@@ -76,7 +76,8 @@ VECTORIZED static bool book(Tally *restrict tally, const Lockstep *restrict grou
     return memcmp(tally->alive, (Lanes){0}, sizeof(Lanes)) != 0;
 }
 
-VECTORIZED void lockstep_draw(Lockstep *group, void (*fill)(RandomLanes *, double *, size_t), Lanes *out, int count) {
+VECTORIZED void lockstep_draw(Lockstep *group, void (*fill)(RandomLanes *, double *, size_t),
+                              Lanes *out, int count) {
     for (int part = 0; part < WIDTH / LANES; part++) {
         fill(&group->random[part], group->draws, (size_t)count);
         for (int i = 0; i < count; i++)
@@ -154,8 +155,12 @@ static void play_group(Context *cx, const Play *play, Episode *episodes, int cou
     const Dynamics *dynamics = environment->state;
     int n = environment->observations, p = environment->actions;
     int states = environment->positions + environment->velocities;
-    Lockstep group = {dynamics->model, NEW_ARRAY(cx, Lanes, states), NEW_ARRAY(cx, Lanes, n),
-                      NEW_ARRAY(cx, Lanes, p), NEW_ARRAY(cx, Lanes, 2 * (states + p + 1)), .draws = NEW_ARRAY(cx, double, states * LANES)};
+    Lockstep group = {dynamics->model,
+                      NEW_ARRAY(cx, Lanes, states),
+                      NEW_ARRAY(cx, Lanes, n),
+                      NEW_ARRAY(cx, Lanes, p),
+                      NEW_ARRAY(cx, Lanes, 2 * (states + p + 1)),
+                      .draws = NEW_ARRAY(cx, double, states *LANES)};
     Tally tally = {n,
                    p,
                    play->batch->policy,

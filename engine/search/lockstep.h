@@ -9,7 +9,8 @@ enum { WIDTH = 4 * LANES };
 typedef double Lanes[WIDTH];
 
 // A loop over the lanes whose body has choices. Unrolled first, it would not be vectorised.
-#define EACH_LANE(lane) _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int lane = 0; lane < WIDTH; lane++)
+#define EACH_LANE(lane)                                                                            \
+    _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int lane = 0; lane < WIDTH; lane++)
 
 // `value` or else zero, by masking: the compiler would turn a choice into a branch.
 ALWAYS_INLINE double lanes_keep(bool keep, double value) {
@@ -22,12 +23,14 @@ ALWAYS_INLINE double lanes_keep(bool keep, double value) {
 }
 
 ALWAYS_INLINE double lanes_clip(double value, double min, double max) {
-    bool below = value < min, above = value > max;
+    bool below = value<min, above = value> max;
     return lanes_keep(below, min) + lanes_keep(above, max) + lanes_keep(!(below | above), value);
 }
 
-// Sums start from their first term here and elsewhere, since clearing memory costs more than a term.
-ALWAYS_INLINE void lanes_dot(double *restrict out, Lanes *restrict a, Lanes *restrict b, int count) {
+// Sums start from their first term here and elsewhere, since clearing memory costs more than a
+// term.
+ALWAYS_INLINE void lanes_dot(double *restrict out, Lanes *restrict a, Lanes *restrict b,
+                             int count) {
     EACH_LANE (l)
         out[l] = a[0][l] * b[0][l];
     for (int j = 1; j < count; j++)
@@ -55,7 +58,8 @@ typedef struct {
 } Dynamics;
 
 // Fills out[count] from random_lanes_normal or random_lanes_uniform; at most one for each state.
-void lockstep_draw(Lockstep *group, void (*fill)(RandomLanes *, double *, size_t), Lanes *out, int count);
+void lockstep_draw(Lockstep *group, void (*fill)(RandomLanes *, double *, size_t), Lanes *out,
+                   int count);
 
 // `dynamics` must outlive the environment.
 Environment lockstep_environment(Context *cx, const Dynamics *dynamics, int observations,

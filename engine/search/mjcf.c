@@ -11,7 +11,7 @@ typedef struct {
     const char *field;
     Asset *assets;
     int asset_count, includes, depth;
-    char *out; // MJCF_MAX_BYTES of room
+    char *out;         // MJCF_MAX_BYTES of room
     size_t size, read; // bytes of output and of input so far
 } Screen;
 
@@ -97,7 +97,8 @@ static Asset *find_asset(const Document *document, const char *path) {
             rival = asset;
     }
     if (!best)
-        refuse(document, "a model cannot read the server's files; send \"%.200s\" in `assets`", path);
+        refuse(document, "a model cannot read the server's files; send \"%.200s\" in `assets`",
+               path);
     if (rival)
         refuse(document, "\"%.100s\" could be the asset %.100s or %.100s", path, best->name,
                rival->name);

@@ -13,7 +13,7 @@ static double *filled(Context *cx, int count, double value) {
 
 Policy policy_new(Context *cx, int actions, int observations) {
     return (Policy){
-        .M = {actions, observations, NEW_ARRAY(cx, double, (size_t)actions * observations)},
+        .M = {actions, observations, NEW_ARRAY(cx, double, (size_t)actions *observations)},
         .mean = filled(cx, observations, 0),
         .std = filled(cx, observations, 1),
         .min = filled(cx, actions, -INFINITY),

@@ -55,8 +55,8 @@ static void charge(Spent *spent, const Batch *batch) {
 
 // Training
 
-// A diverged episode ranks below all others, and lower the sooner it blew up. Its own rewards, which
-// may be huge, play no part.
+// A diverged episode ranks below all others, and lower the sooner it blew up. Its own rewards,
+// which may be huge, play no part.
 static double *training_returns(Context *cx, const Batch *batch, double survival_bonus) {
     double *returns = NEW_ARRAY(cx, double, batch->count), worst = INFINITY, best = -INFINITY;
     for (int i = 0; i < batch->count; i++) {
@@ -140,7 +140,8 @@ static Score extend(Context *cx, const Run *run, Trial *trial, int count) {
     for (int i = 0; i < count; i++)
         episodes[i] = (Episode){trial->policy->M,
                                 random_stream(run->training->ars.seed, trial->purpose, stream + i)};
-    Batch batch = {trial->policy, episodes, count, trial->fidelity.horizon, trial->fidelity.euler_steps};
+    Batch batch = {trial->policy, episodes, count, trial->fidelity.horizon,
+                   trial->fidelity.euler_steps};
     run->environment->play(cx, run->environment, &batch);
     charge(&run->training->evaluation, &batch);
     for (int i = 0; i < count; i++) {
@@ -153,7 +154,8 @@ static Score extend(Context *cx, const Run *run, Trial *trial, int count) {
 }
 
 static int probe_episodes(const TrainingPlan *plan) {
-    return (plan->evaluation_episodes + EPISODES_PER_PROBE_EPISODE - 1) / EPISODES_PER_PROBE_EPISODE;
+    return (plan->evaluation_episodes + EPISODES_PER_PROBE_EPISODE - 1) /
+           EPISODES_PER_PROBE_EPISODE;
 }
 
 static Score probe(Context *cx, const Run *run, const Policy *policy, Fidelity fidelity) {
@@ -183,8 +185,8 @@ static Score evaluate(Context *cx, const Run *run, const Policy *policy, double 
     return score;
 }
 
-// The newest probe is always the last point. Older ones are kept at a stride, which doubles whenever
-// the curve is full.
+// The newest probe is always the last point. Older ones are kept at a stride, which doubles
+// whenever the curve is full.
 static void add_to_curve(Training *training, double value) {
     Matrix curve = training->curve;
     int64_t row = (training->probes + training->curve_stride - 1) / training->curve_stride;
@@ -207,6 +209,11 @@ static bool is_better(Score score, Score than) {
     return score.mean >= than.mean;
 }
 
+// Doing nothing can outscore early training, but is no answer.
+static bool is_untrained(const Training *training) {
+    return mat_max_abs(training->best.M) == 0;
+}
+
 static void review(Context *cx, const Run *run) {
     Training *training = run->training;
     double target = run->plan->target;
@@ -214,8 +221,9 @@ static void review(Context *cx, const Run *run) {
     ars_policy(&training->ars, &policy);
     Score score = probe(cx, run, &policy, exact(run));
     add_to_curve(training, score.diverged ? NAN : score.mean);
-    // The probes are always the same, and may be harder than most: a record gets the benefit of doubt.
-    bool is_record = is_better(score, training->score);
+    // The probes are always the same, and may be harder than most: a record gets the benefit of
+    // doubt.
+    bool is_record = is_better(score, training->score) || is_untrained(training);
     if (may_meet(score, target, is_record ? 2 : 0)) {
         Score fresh = evaluate(cx, run, &policy, target);
         training->reached = meets(fresh, target);
@@ -228,7 +236,8 @@ static void review(Context *cx, const Run *run) {
         training->score = score;
     } else if (isfinite(target) && is_rough_now(run)) {
         Fidelity rough = run->plan->rough;
-        training->rough_misses += meets(probe(cx, run, &policy, rough), target * rough.horizon / run->plan->horizon);
+        training->rough_misses +=
+            meets(probe(cx, run, &policy, rough), target * rough.horizon / run->plan->horizon);
     }
 }
 

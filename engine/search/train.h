@@ -1,7 +1,7 @@
 // Runs a search on an environment until a target or a budget is met, keeping the best policy.
 //
-// Episodes are of three kinds, each with its own random streams. Training episodes drive the search.
-// A few probe episodes, the same each time, draw the curve and pick the best policy. Fresh
+// Episodes are of three kinds, each with its own random streams. Training episodes drive the
+// search. A few probe episodes, the same each time, draw the curve and pick the best policy. Fresh
 // evaluation episodes confirm a target and give the final score. Only the first kind trains.
 #pragma once
 
@@ -57,7 +57,7 @@ Training training_new(Context *cx, Ars ars);
 
 typedef void TrainingHook(Context *cx, Training *training, void *argument);
 
-// Starts or resumes, calling `between` whenever `training` is fit to be saved. If it is interrupted,
-// `best`, `score`, the curve and the counts still hold.
+// Starts or resumes, calling `between` whenever `training` is fit to be saved. If it is
+// interrupted, `best`, `score`, the curve and the counts still hold.
 void training_run(Context *cx, const Environment *environment, const TrainingPlan *plan,
                   Training *training, TrainingHook *between, void *argument);

@@ -8,7 +8,8 @@
 
 enum { WIRE_VERSION = 1 };
 
-// Then blobs: path, mjcf, reward, terminate, keyframe, each observe, each asset's alias and content.
+// Then blobs: path, mjcf, reward, terminate, keyframe, each observe, each asset's alias and
+// content.
 typedef struct {
     int version, task, observe_count, asset_count, frame_skip;
     double reset_noise;
@@ -18,8 +19,8 @@ typedef struct {
 typedef struct {
     int observations, actions, positions, velocities;
     double dt;
-    double reset_noise; // the half-width of what is added to each position and velocity
-    int normal_velocities;                 // or, for the velocities, its standard deviation
+    double reset_noise;    // the half-width of what is added to each position and velocity
+    int normal_velocities; // or, for the velocities, its standard deviation
     char version[20];
 } WireShape;
 

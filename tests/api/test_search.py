@@ -158,6 +158,13 @@ def test_a_cancelled_search_keeps_its_policy(daemon):
     assert cost_of(cancelled["result"]["policy"], A, B, np.eye(2), np.eye(1), np.eye(2)) < 10
 
 
+def test_a_search_that_times_out_keeps_its_policy(daemon):
+    body = {"type": "ars", "params": {"env": LINEAR, "iterations": 10**9}, "timeout": 0.5}
+    job = daemon.finished(daemon.post("/v1/jobs", body)["id"])
+    assert (job["error"]["code"], job["result"]["stopped"]) == ("timeout", "timeout")
+    assert play(daemon, LINEAR, policy=job["id"])["steps"] == 300
+
+
 @pytest.mark.concurrent
 def test_same_bits_at_any_worker_count(start_daemon):
     env = LINEAR | {"horizon": 3000}

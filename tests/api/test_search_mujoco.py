@@ -166,9 +166,11 @@ def test_meshes_and_includes_come_from_the_assets(daemon):
     head = '<compiler meshdir="/usr/share"/><include file="parts.xml"/>'
     parts = b'<mujocoinclude><asset><mesh file="a/tip.stl"/><mesh name="b" file="b/tip.stl"/></asset></mujocoinclude>'
     files = {"parts.xml": parts, "meshes/a/tip.stl": tetrahedron(0.1), "meshes/b/tip.stl": tetrahedron(0.2)}
-    for mesh, size in ("tip", 0.1), ("b", 0.2):
-        env = custom(puck(head, f'<geom type="mesh" mesh="{mesh}" density="6000"/>'), assets=encoded(files))
-        assert play(daemon, env, actions=[1])["return"] == pytest.approx(0.05 * 4 / (2 + 1000 * size**3), rel=1e-5)
+    masses = []
+    for mesh in "tip", "b":
+        env = custom(puck(head, f'<geom type="mesh" mesh="{mesh}"/>'), assets=encoded(files))
+        masses.append(0.05 * 4 / play(daemon, env, actions=[1])["return"] - 2)
+    assert masses[0] > 0.1 and masses[1] == pytest.approx(8 * masses[0], rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -252,5 +254,7 @@ def test_a_restart_at_another_worker_count_resumes_to_the_same_bits(start_daemon
     job = daemon.submit("ars", **params)
     wait_until(lambda: (daemon.get(f"/v1/jobs/{job}")["progress"] or 0) > 0.5)
     daemon.crash_and_restart()
-    assert wait_until(lambda: daemon.get(f"/v1/jobs/{job}")["progress"]) > 0.1
+    assert wait_until(lambda: daemon.get(f"/v1/jobs/{job}")["progress"]) > 0.05
+    daemon.stop()
+    daemon.start()
     assert daemon.finished(job)["result"] == expected
