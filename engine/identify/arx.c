@@ -164,20 +164,25 @@ static LinearFit fit_best(Context *cx, const Log *log, Lags widest, ArxOrders or
 Arx arx_fit(Context *cx, const Log *log, ArxOrders orders, const LinearSettings *settings) {
     if (log->inputs == 0)
         orders = (ArxOrders){orders.output_lags, 1, 0};
-    Arx arx = {.delay = MAX(orders.delay, 0)};
-    if (orders.output_lags == CHOOSE || orders.input_lags == CHOOSE)
-        arx.most_lags = affordable_lags(cx, log, arx.delay);
+    Arx arx = {.delay = MAX(orders.delay, 0), .feedback = {NAN, NAN, NAN}};
+    bool searching = orders.output_lags == CHOOSE || orders.input_lags == CHOOSE;
+    int most = searching ? affordable_lags(cx, log, arx.delay) : 0;
     Lags widest = {log->outputs, log->inputs,
-                   orders.output_lags == CHOOSE ? arx.most_lags : orders.output_lags,
-                   orders.input_lags == CHOOSE ? arx.most_lags : orders.input_lags - arx.delay,
-                   arx.delay};
+                   orders.output_lags == CHOOSE ? most : orders.output_lags,
+                   orders.input_lags == CHOOSE ? most : orders.input_lags - arx.delay, arx.delay};
     bool least_squares = settings->estimator == LEAST_SQUARES;
-    arx.fit = arx.most_lags > 0 && least_squares ? fit_best(cx, log, widest, orders, settings)
-                                                 : linear_fit(cx, log, widest, settings);
+    arx.fit = searching && least_squares ? fit_best(cx, log, widest, orders, settings)
+                                         : linear_fit(cx, log, widest, settings);
     if (orders.delay == CHOOSE && least_squares)
         arx.delay = best_delay(cx, &arx.fit);
     if (arx.delay > arx.fit.lags.delay)
         impose_delay(cx, &arx);
+
+    if (log->inputs > 0 && orders.feedback != YES && arx.fit.estimate.noise.cols > 0)
+        arx.feedback = feedback_test(cx, log);
+    bool open_loop = orders.feedback == NO || arx.feedback.probability >= WHITENESS_LEVEL;
+    if (open_loop && arx.feedback.p_instantaneous < WHITENESS_LEVEL)
+        arx.fit.whiteness.white = false;
     return arx;
 }
 

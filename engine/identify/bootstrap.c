@@ -2,15 +2,14 @@
 #include "engine/identify/bootstrap.h"
 
 #include "engine/core/pool.h"
-#include "engine/core/random.h"
+#include "engine/core/quad.h"
 #include "engine/core/statistics.h"
-#include "engine/identify/products.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    WIDTH = 4,     // trials in a Quad
+
     TILE = 3,      // rows and columns held in registers; sizes are padded to it with zeros
     BLOCK = 32,    // steps simulated between updates of the Gram matrix
     SQUARINGS = 6, // a spectral norm is read off the 256th power of the singular values
@@ -29,10 +28,6 @@ static Quads quads_new(Context *cx, int rows, int cols) {
     // Spare entries let the start move to a cache line, and the last row be written past its end.
     char *memory = arena_alloc(cx, (size_t)rows * padded(cols) + 2 + TILE, sizeof(Quad));
     return (Quads){rows, padded(cols), (Quad *)(memory + -(uintptr_t)memory % 64)};
-}
-
-static void quads_draw(RandomLanes *random, Quad *out, int count) {
-    random_lanes_normal(random, (double *)out, (count * WIDTH + LANES - 1) / LANES);
 }
 
 // The lower triangle of sums += rows' rows, over the first `count` rows.
@@ -68,7 +63,7 @@ VECTORIZED static void squared_norm(Context *cx, Quads M, double *out) {
             for (int j = 0; j <= i; j++)
                 AT(power, i, j) = AT(power, j, i) = scale * AT(next, i, j);
     }
-    for (int lane = 0; lane < WIDTH; lane++) {
+    for (int lane = 0; lane < QUAD; lane++) {
         out[lane] = 1;
         for (int step = SQUARINGS + 1; step >= 0; step--)
             out[lane] = traces[step][lane] * sqrt(out[lane]);
@@ -87,7 +82,7 @@ VECTORIZED static void factor(Quads G, int size) {
             if (j < i)
                 AT(G, i, j) *= AT(G, j, j);
         }
-        for (int lane = 0; lane < WIDTH; lane++)
+        for (int lane = 0; lane < QUAD; lane++)
             AT(G, i, i)[lane] = 1 / sqrt(AT(G, i, i)[lane]);
     }
 }
@@ -104,7 +99,7 @@ VECTORIZED static void measure_ratio(Context *cx, Quads L, int k, int r, double 
             AT(X, j, i) = sum * row[1 + k + i];
         }
     squared_norm(cx, X, out);
-    for (int lane = 0; lane < WIDTH; lane++)
+    for (int lane = 0; lane < QUAD; lane++)
         out[lane] *= dof;
 }
 
@@ -147,10 +142,16 @@ typedef struct {
 static void measure_errors(Context *cx, const Study *study, Quads E, size_t first) {
     Quads scaled = product_transposed(cx, study->left, E, study->right[0].cols);
     double *errors[] = {study->trials.error_A + first, study->trials.error_B + first};
+    int n = study->left.rows, split = study->right[0].rows, width = split + study->right[1].rows;
     for (int part = 0; part < 2; part++) {
-        squared_norm(cx, product_transposed(cx, study->right[part], scaled, study->left.rows),
-                     errors[part]);
-        for (int lane = 0; lane < WIDTH; lane++)
+        Quads error = product_transposed(cx, study->right[part], scaled, n);
+        for (int lane = 0; lane < QUAD && study->trials.errors.data; lane++)
+            for (int i = 0; i < n; i++)
+                for (int j = 0; j < study->right[part].rows; j++)
+                    AT(study->trials.errors, first + lane, i * width + part * split + j) =
+                        AT(error, i, j)[lane];
+        squared_norm(cx, error, errors[part]);
+        for (int lane = 0; lane < QUAD; lane++)
             errors[part][lane] = study->right[part].rows > 0 ? sqrt(errors[part][lane]) : 0;
     }
 }
@@ -209,7 +210,7 @@ static void run_batch(Context *cx, size_t batch, void *argument) {
     for (Position at = {0}, next = at; at.transition < study->transitions; at = next) {
         context_poll(cx);
         int count = (int)MIN(BLOCK, study->transitions - at.transition);
-        quads_draw(&random, draws, count * per_step);
+        quad_normals(&random, draws, count * per_step);
         for (int which = 0; which < 2; which++) {
             if (!study->experiments[which])
                 continue;
@@ -222,11 +223,11 @@ static void run_batch(Context *cx, size_t batch, void *argument) {
         factor(grams[0], size);
         measure_ratio(cx, grams[0], k, study->r,
                       (double)(study->transitions - k - study->design.offset),
-                      study->trials.ratios + batch * WIDTH);
+                      study->trials.ratios + batch * QUAD);
     }
     if (study->experiments[1]) {
         factor(grams[1], size);
-        measure_errors(cx, study, solve_coefficients(cx, grams[1], k, study->r), batch * WIDTH);
+        measure_errors(cx, study, solve_coefficients(cx, grams[1], k, study->r), batch * QUAD);
     }
 }
 
@@ -234,18 +235,21 @@ static void draw_batch(Context *cx, size_t batch, void *argument) {
     const Study *study = argument;
     RandomLanes random = random_lanes(study->design.seed, "fixed regressors", batch * LANES);
     Quads E = quads_new(cx, study->left.cols, study->right[0].cols);
-    quads_draw(&random, E.data, E.rows * E.cols);
-    measure_errors(cx, study, E, batch * WIDTH);
+    quad_normals(&random, E.data, E.rows * E.cols);
+    measure_errors(cx, study, E, batch * QUAD);
 }
 
 static Trials conduct(Context *cx, Study *study, const ErrorUnits *units, LoopBody *body) {
-    size_t batches = ((size_t)study->design.trials + WIDTH - 1) / WIDTH;
+    size_t batches = ((size_t)study->design.trials + QUAD - 1) / QUAD;
     study->trials =
-        (Trials){NEW_ARRAY(cx, double, batches *WIDTH), NEW_ARRAY(cx, double, batches *WIDTH),
-                 NEW_ARRAY(cx, double, batches *WIDTH)};
+        (Trials){NEW_ARRAY(cx, double, batches *QUAD), NEW_ARRAY(cx, double, batches *QUAD),
+                 NEW_ARRAY(cx, double, batches *QUAD)};
     if (units) {
         Matrix right = mat_transpose(cx, units->right);
         study->left = units->left;
+        if (units->keep)
+            study->trials.errors =
+                mat_zeros(cx, (int)batches * QUAD, units->left.rows * right.rows);
         study->right[0] = mat_rows(right, 0, units->split);
         study->right[1] = mat_rows(right, units->split, right.rows - units->split);
     }

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     Matrix left, right;
     int split;
+    bool keep; // the errors themselves
 } ErrorUnits;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
 typedef struct {
     double *ratios;            // the largest eigenvalue of W^-1 E G E', with W estimated too
     double *error_A, *error_B; // spectral norms
+    Matrix errors;             // a row for each, if they are kept
 } Trials;
 
 // `ratios` come from one experiment and the errors from another of the same sizes, on the same

@@ -27,6 +27,10 @@ int calibrate_default_trials(Lags lags, int64_t transitions, double confidence) 
     return (int)fmax(bootstrap_fewest_trials(confidence), fmin(USUAL_TRIALS, QUICK_WORK / work));
 }
 
+Matrix calibrate_worst_poles(Context *cx, Matrix A, double run_length) {
+    return poles_onto_circle(cx, A, fmin(SLOW_POLE_LIMIT, SLOW_POLE / run_length));
+}
+
 // The experiment in coordinates z = mean + root [x; e], in which the logged x and e are white. The
 // triangular root makes e what is left of the input once its regression on the state is taken out.
 typedef struct {
@@ -154,11 +158,10 @@ static void simulate(Context *cx, LeastSquares fit, Whitened *white, ErrorUnits 
     Design design = {(int)fit.runs, record(cx, fit, white), fit.estimate->offset,
                      calibration->trials, settings.seed};
     double length = (double)fit.estimate->count / (double)fit.runs;
-    Experiment worst = {
-        .A = poles_onto_circle(cx, white->experiment.A, fmin(SLOW_POLE_LIMIT, SLOW_POLE / length)),
-        .B = white->experiment.B,
-        .noise = white->experiment.noise,
-        .excitation = white->experiment.excitation};
+    Experiment worst = {.A = calibrate_worst_poles(cx, white->experiment.A, length),
+                        .B = white->experiment.B,
+                        .noise = white->experiment.noise,
+                        .excitation = white->experiment.excitation};
     units.right = mat_scaled(cx, sqrt((double)fit.estimate->count), units.right);
     Experiment fitted =
         settings.white_inputs ? with_white_inputs(cx, fit, white, &units) : white->experiment;

@@ -37,6 +37,9 @@ bool calibrate_is_long(int64_t transitions, int regressors);
 int calibrate_default_trials(Lags lags, int64_t transitions, double confidence);
 Calibration calibrate(Context *cx, LeastSquares fit, CalibrationSettings settings);
 
+// A with its slow poles where the trials for the radius put them, for runs of that length.
+Matrix calibrate_worst_poles(Context *cx, Matrix A, double run_length);
+
 // The statistic of radius.h for the difference between the estimate and other coefficients.
 double calibrate_distance(Context *cx, const Estimate *estimate, Matrix coefficients);
 // Gives the set a new radius. The balls grow in proportion.

@@ -1,5 +1,8 @@
 #include "engine/identify/features.h"
 
+#include <math.h>
+#include <string.h>
+
 typedef struct {
     const char *const *names;
     Lags lags;
@@ -54,6 +57,55 @@ Matrix features_jacobian(Context *cx, const FeatureMap *map, const double *point
     return jacobian;
 }
 
+// Features that the model does not use are not evaluated, so they may be undefined.
+static void predict(const FeatureModel *model, const double *point, double *next) {
+    Matrix coefficients = model->coefficients;
+    for (int i = 0; i < coefficients.rows; i++)
+        next[i] = model->constant.data[i] + (model->increment ? point[i] : 0);
+    for (int j = 0; j < coefficients.cols; j++) {
+        double value = NAN;
+        for (int i = 0; i < coefficients.rows; i++) {
+            if (AT(coefficients, i, j) == 0)
+                continue;
+            value = isnan(value) ? formula_value(model->map.formulas[j], point) : value;
+            next[i] += AT(coefficients, i, j) * value;
+        }
+    }
+}
+
+void features_step(Context *cx, const FeatureModel *model, const double *state, const double *row,
+                   double *next) {
+    Lags lags = model->map.lags;
+    int n = lags_states(lags);
+    ArenaMark mark = arena_mark(cx);
+    double *point = arena_reserve(cx, n + lags.p, sizeof(double));
+    memcpy(point, state, n * sizeof(double));
+    memcpy(point, row, lags.m * sizeof(double));
+    memcpy(point + n, row + lags.m, lags.p * sizeof(double));
+    predict(model, point, next);
+    for (int i = lags.m; i < n; i++) {
+        Lagged entry = lags_regressor(lags, i);
+        next[i] = point[lags_position(lags, entry.column, entry.age - 1)];
+    }
+    arena_release(cx, mark);
+}
+
+void features_linearize(Context *cx, const FeatureModel *model, Matrix point, Matrix *slopes,
+                        Matrix *constant) {
+    Matrix jacobian = features_jacobian(cx, &model->map, point.data);
+    *slopes = mat_zeros(cx, model->coefficients.rows, jacobian.cols);
+    for (int i = 0; i < slopes->rows; i++) {
+        AT(*slopes, i, i) = model->increment;
+        for (int j = 0; j < jacobian.rows; j++)
+            if (AT(model->coefficients, i, j) != 0)
+                mat_axpy(mat_rows(*slopes, i, 1), AT(model->coefficients, i, j),
+                         mat_rows(jacobian, j, 1));
+    }
+    *constant = mat_uninitialized(cx, slopes->rows, 1);
+    predict(model, point.data, constant->data);
+    mat_gemm(*constant, -1, *slopes, PLAIN, point, PLAIN, 1);
+}
+
 double features_library_size(Library library, Lags lags) {
     double k = lags_regressors(lags), monomials = 1;
     for (int degree = 1; degree <= library.polynomial; degree++)
@@ -81,12 +133,11 @@ static const char **monomials(Context *cx, const char *prefix, const char *const
 
 void features_library(Context *cx, Library library, Lags lags, const char *const *names,
                       const char **texts) {
-    const char **factors = NEW_ARRAY(cx, const char *, lags_regressors(lags));
-    int count = 0;
-    for (int column = 0; column < lags.m + lags.p; column++)
-        for (int age = 0; age < lags_history(lags); age++)
-            if (lags_position(lags, column, age) >= 0)
-                factors[count++] = lags_name(cx, lags, names, lags_position(lags, column, age));
+    int count = lags_regressors(lags);
+    const char **factors = NEW_ARRAY(cx, const char *, count);
+    const int *order = lags_reading_order(cx, lags);
+    for (int i = 0; i < count; i++)
+        factors[i] = lags_name(cx, lags, names, order[i]);
     for (int degree = 1; degree <= library.polynomial; degree++)
         texts = monomials(cx, "", factors, 0, count, degree, texts);
     for (int k = 1; k <= library.trigonometric; k++)

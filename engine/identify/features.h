@@ -27,6 +27,21 @@ void features_evaluate(Context *cx, const FeatureMap *map, Matrix points, Matrix
 // The derivatives at one point: a row for each feature, and a column for each regressor.
 Matrix features_jacobian(Context *cx, const FeatureMap *map, const double *point);
 
+// y[t+1] = coefficients phi + constant. With `increment`, y[t] is added: equation 3.3.2.
+typedef struct {
+    FeatureMap map;
+    Matrix coefficients, constant;
+    bool increment;
+} FeatureModel;
+
+// The next lagged state, with the outputs and inputs of `row` [y u] in place of the newest in
+// `state`.
+void features_step(Context *cx, const FeatureModel *model, const double *state, const double *row,
+                   double *next);
+// y[t+1] = slopes z + constant to first order about the regressors `point`, a column.
+void features_linearize(Context *cx, const FeatureModel *model, Matrix point, Matrix *slopes,
+                        Matrix *constant);
+
 typedef struct {
     int polynomial;    // products of up to this many regressors
     int trigonometric; // sin(k z) and cos(k z) of each regressor, for k up to this

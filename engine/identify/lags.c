@@ -24,6 +24,15 @@ Lagged lags_regressor(Lags lags, int position) {
                     lags.delay + (past_outputs / lags.p + 1) % lags.inputs};
 }
 
+int *lags_reading_order(Context *cx, Lags lags) {
+    int *order = NEW_ARRAY(cx, int, lags_regressors(lags)), count = 0;
+    for (int column = 0; column < lags.m + lags.p; column++)
+        for (int age = 0; age < lags_history(lags); age++)
+            if (lags_position(lags, column, age) >= 0)
+                order[count++] = lags_position(lags, column, age);
+    return order;
+}
+
 void lags_gather(Lags lags, const double *next, double *restrict regressors) {
     int columns = lags.m + lags.p;
     for (int age = 0; age < lags.outputs; age++)

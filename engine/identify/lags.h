@@ -45,6 +45,9 @@ typedef struct {
 
 Lagged lags_regressor(Lags lags, int position);
 
+// The regressors' positions by column, and within a column from the newest back.
+int *lags_reading_order(Context *cx, Lags lags);
+
 // Writes the regressors that predict the row at `next`, which has its history above it.
 void lags_gather(Lags lags, const double *next, double *regressors);
 

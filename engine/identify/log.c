@@ -1,7 +1,6 @@
 #include "engine/identify/log.h"
 
 #include "engine/core/pool.h"
-#include "engine/identify/regression.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -11,6 +10,7 @@
 enum {
     CHUNK_VALUES = 1 << 17,
     CACHED_VALUES = 1 << 19,
+    FEWEST_CHUNK_ROWS = 1024,
     MAX_PARTS = 16,
     EXCERPT_PIECES = 4,
 };
@@ -132,7 +132,7 @@ Chunk log_chunk(Context *cx, const Log *log, int64_t first, int64_t end) {
 
 Scan log_plan_scan(const Log *log, int lead, int chunk_rows) {
     if (chunk_rows == 0)
-        chunk_rows = MAX(1024, MIN(16384, CHUNK_VALUES / log_columns(log)));
+        chunk_rows = MAX(FEWEST_CHUNK_ROWS, MIN(16384, CHUNK_VALUES / log_columns(log)));
     int64_t chunks = (log->rows + chunk_rows - 1) / chunk_rows;
     return (Scan){log, lead, chunk_rows, chunks, (int)MAX(1, MIN(chunks, MAX_PARTS))};
 }
@@ -183,6 +183,21 @@ bool log_next_stretch(const Chunk *chunk, Stretch *stretch) {
     return true;
 }
 
+Matrix log_first_stretch(Context *cx, const Log *log, int most) {
+    for (int64_t first = 0; first < log->rows; context_poll(cx)) {
+        ArenaMark mark = arena_mark(cx);
+        Chunk chunk =
+            log_chunk(cx, log, first, MIN(first + MAX(most, FEWEST_CHUNK_ROWS), log->rows));
+        Stretch stretch = {0};
+        bool found = log_next_stretch(&chunk, &stretch);
+        if (found && stretch.first == 0)
+            return mat_rows(chunk.values, 0, MIN(most, stretch.end));
+        first += found ? stretch.first : chunk.values.rows;
+        arena_release(cx, mark);
+    }
+    return mat_zeros(cx, 0, log_columns(log));
+}
+
 typedef struct {
     int longest;
     int64_t *counts; // for each part, by exact history
@@ -208,6 +223,30 @@ int64_t *log_count_histories(Context *cx, const Log *log, int longest) {
     return counts;
 }
 
+// Adds the complete rows that have at least `history` before them.
+static void add_complete_rows(Context *cx, Regression *summary, const Chunk *chunk, int history) {
+    Matrix rows = mat_rows(chunk->values, 0, 0);
+    for (int t = 0; t < chunk->values.rows; t++)
+        if (chunk->complete[t] && chunk->history[t] >= history && rows.rows++ < t)
+            mat_assign(mat_rows(rows, rows.rows - 1, 1), mat_rows(chunk->values, t, 1));
+    regression_add(cx, summary, rows);
+}
+
+static void summarize_chunk(Context *cx, const Chunk *chunk, void *parts) {
+    add_complete_rows(cx, (Regression *)parts + chunk->part, chunk, 0);
+}
+
+Regression log_summary(Context *cx, const Log *log) {
+    Scan scan = log_plan_scan(log, 0, 0);
+    Regression *parts = NEW_ARRAY(cx, Regression, scan.parts);
+    for (int part = 0; part < scan.parts; part++)
+        parts[part] = regression_new(cx, log_columns(log), 0);
+    log_scan(cx, scan, summarize_chunk, parts);
+    for (int part = 1; part < scan.parts; part++)
+        regression_merge(cx, parts, &parts[part]);
+    return parts[0];
+}
+
 // Excerpts
 
 typedef struct {
@@ -221,12 +260,8 @@ static void rate_piece(Context *cx, const Chunk *chunk, void *argument) {
     const Pieces *pieces = argument;
     int columns = chunk->values.cols, first = pieces->log->inputs ? pieces->log->outputs : 0;
     Regression spread = regression_new(cx, columns, 0);
-    Matrix rows = {0, columns, chunk->values.data};
-    for (int t = 0; t < chunk->values.rows; t++)
-        if (chunk->complete[t] && chunk->history[t] > 0)
-            mat_assign(mat_rows(rows, rows.rows++, 1), mat_rows(chunk->values, t, 1));
-    regression_add(cx, &spread, rows);
-    double rating = log(rows.rows);
+    add_complete_rows(cx, &spread, chunk, 1);
+    double rating = log((double)spread.count);
     for (int j = first; j < columns; j++)
         rating += log(fmax(regression_std(&spread, j), 1e-300)) / (columns - first);
     pieces->excitation[chunk->index] = rating;

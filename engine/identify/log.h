@@ -4,7 +4,7 @@
 // cell is NaN. The rows fall into runs, and nothing relates a row to one of another run.
 #pragma once
 
-#include "engine/core/matrix.h"
+#include "engine/identify/regression.h"
 
 #define ERROR_NOT_IDENTIFIABLE "not_identifiable"
 
@@ -82,6 +82,11 @@ static inline Matrix log_stretch_rows(const Chunk *chunk, Stretch stretch) {
     return mat_rows(chunk->values, stretch.first, stretch.end - stretch.first);
 }
 
+// Up to `most` rows of the log's first stretch; none if it has no complete row.
+Matrix log_first_stretch(Context *cx, const Log *log, int most);
+
 // counts[h], for h up to `longest`, is the number of rows that have their outputs and h complete
 // rows before them.
 int64_t *log_count_histories(Context *cx, const Log *log, int longest);
+// The complete rows as a regression without targets: for their means, spreads and ranges.
+Regression log_summary(Context *cx, const Log *log);

@@ -1,6 +1,6 @@
 #include "engine/identify/products.h"
 
-#include "engine/core/vectorize.h"
+#include "engine/core/quad.h"
 
 #include <cblas.h>
 #include <math.h>

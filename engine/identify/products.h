@@ -4,9 +4,6 @@
 
 #include "engine/core/matrix.h"
 
-// Four doubles that arithmetic treats as one value, at any address.
-typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
-
 // sums[i][j] += a[t * stride + i] * b[t * stride + j], for each t below `count`.
 void products_add(Matrix sums, const double *a, const double *b, int stride, int count);
 

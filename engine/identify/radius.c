@@ -67,6 +67,6 @@ double radius_fixed(int targets, int regressors, int64_t dof, double confidence)
     return freedom * exp(centre + spread * tracy_widom);
 }
 
-double radius_self_normalized(int targets, int regressors, int64_t samples, double confidence) {
-    return 8 * (regressors / 2.0 * log1p((double)samples) + targets * log(5) - log1p(-confidence));
+double radius_self_normalized(int targets, int regressors, double samples, double confidence) {
+    return 8 * (regressors / 2.0 * log1p(samples) + targets * log(5) - log1p(-confidence));
 }

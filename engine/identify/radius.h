@@ -14,4 +14,4 @@ double radius_fixed(int targets, int regressors, int64_t dof, double confidence)
 
 // The self-normalised bound, equation 18 of Tsiamis, Ziemann, Matni and Pappas, "Statistical
 // learning theory for control", regularised by one sample's worth of G.
-double radius_self_normalized(int targets, int regressors, int64_t samples, double confidence);
+double radius_self_normalized(int targets, int regressors, double samples, double confidence);

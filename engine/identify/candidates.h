@@ -1,0 +1,48 @@
+// The candidate models among which outputs.h chooses, and how one is built and scored.
+#pragma once
+
+#include "engine/identify/nuclear.h"
+#include "engine/identify/outputs.h"
+#include "engine/identify/refine.h"
+
+// A log in standard units, and the part of it that is in memory.
+typedef struct {
+    const OutputSettings *settings;
+    Log whole, excerpt, training; // each a part of the one before, or all of it
+    Chunk rows;                   // of the excerpt
+    bool by_prediction;
+    double penalty;
+} Workbench;
+
+typedef struct {
+    SubspaceMethod method;
+    int horizon, order;
+    bool feedthrough;
+    bool keeps_poles; // outside the unit circle, which are otherwise reflected
+    double error;
+} Recipe;
+
+// The horizons that the training rows can support, shortest first. Fails if there is none.
+int candidates_horizons(Context *cx, const Workbench *bench, int *horizons);
+enum { MAX_HORIZONS = 5 };
+
+// The subspace of one method. `nuclear` receives that method's impulse response, and may be NULL.
+Subspace candidates_subspace(Context *cx, const Workbench *bench, const Log *log, Recipe recipe,
+                             Nuclear *nuclear);
+Freedom candidates_freedom(const Workbench *bench, bool feedthrough);
+// Takes A and C from the subspace, and the rest from `log`. False if its poles are not acceptable.
+bool candidates_build(Context *cx, const Workbench *bench, const Subspace *subspace, Recipe recipe,
+                      const Log *log, Filter *filter);
+
+// For each output, the errors' norm over that of its variation, on the excerpt's rows from `first`.
+// Initial states are fitted to the rows before `known`.
+double *candidates_errors(Context *cx, const Workbench *bench, const Filter *filter, int first,
+                          int known);
+// Their mean. INFINITY if the filter diverges.
+double candidates_error(Context *cx, const Workbench *bench, const Filter *filter, int first,
+                        int known);
+// The factor by which a more complex model must lower the error to be preferred.
+double candidates_margin(const Workbench *bench, int more_parameters);
+
+// Tries them all. Fills in the selection's candidates, orders and errors.
+Recipe candidates_choose(Context *cx, const Workbench *bench, Selection *selection);

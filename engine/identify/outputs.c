@@ -1,0 +1,269 @@
+#include "engine/identify/outputs.h"
+
+#include "engine/control/lyapunov.h"
+#include "engine/control/riccati.h"
+#include "engine/core/linalg.h"
+#include "engine/identify/candidates.h"
+#include "engine/identify/linear.h"
+
+#include <math.h>
+
+enum { REFINING_STEPS = 20, GAIN_STEPS = 10 };
+
+#define TRAINING_SHARE 0.75
+#define REFINING_WORK 2e10 // multiplications, past which fewer steps are taken
+#define GAIN_WORK 4e7      // for each step, past which fewer rows are used
+#define DIVERGED_ABOVE 100 // error over the output's own variation
+
+// Feedback matters when it is both certain and more than slight.
+#define FEEDBACK_PROBABILITY 1e-6
+#define FEEDBACK_SHARE 0.02
+
+typedef struct {
+    double *centre, *scale, *per_scale;
+    bool offset;
+} Units;
+
+static void require_informative(Context *cx, const Log *log, const Regression *columns,
+                                bool offset) {
+    if (columns->count <= log_columns(log))
+        fail(cx, ERROR_NOT_IDENTIFIABLE,
+             "The log has only %d rows with no missing cell. Record more, or leave out the column "
+             "that is empty.",
+             (int)columns->count);
+    for (int j = 0; j < log->outputs; j++)
+        if (columns->low[j] == columns->high[j])
+            fail(cx, ERROR_NOT_IDENTIFIABLE,
+                 "%.60s never changes, so there is nothing to model. Leave it out.", log->names[j]);
+    // Outputs may be redundant, as two sensors of one state are. Inputs may not.
+    Estimate rank = regression_solve(cx, columns, offset);
+    for (int j = 0; j < log->outputs; j++)
+        rank.dependent[j] = false;
+    linear_require_full_rank(cx, columns, &rank, log->names);
+}
+
+static Units standard_units(Context *cx, const Regression *columns, bool offset) {
+    int count = columns->regressors;
+    Units units = {NEW_ARRAY(cx, double, count), NEW_ARRAY(cx, double, count),
+                   NEW_ARRAY(cx, double, count), offset};
+    for (int j = 0; j < count; j++) {
+        units.centre[j] = offset ? columns->mean[j] : 0;
+        units.scale[j] = hypot(regression_std(columns, j), columns->mean[j] - units.centre[j]);
+        units.per_scale[j] = 1 / units.scale[j];
+    }
+    return units;
+}
+
+static Workbench open_workbench(Context *cx, const Log *log, Units units,
+                                const OutputSettings *settings) {
+    Log standard = log_standardized(cx, log, units.centre, units.scale);
+    Workbench bench = {settings, log_cached(cx, &standard), .penalty = settings->penalty};
+    bench.excerpt = log_excerpt(cx, &bench.whole, REFINE_PIECE_ROWS);
+    bench.rows = log_chunk(cx, &bench.excerpt, 0, bench.excerpt.rows);
+    int complete = 0, end = 0;
+    for (int t = 0; t < bench.excerpt.rows; t++)
+        complete += bench.rows.complete[t];
+    for (int wanted = (int)(TRAINING_SHARE * complete); wanted > 0; end++)
+        wanted -= bench.rows.complete[end];
+    bench.training = log_slice(&bench.excerpt, 0, end);
+    return bench;
+}
+
+// Decides what the candidates are judged by, and chooses the nuclear norm's penalty.
+static void settle_terms(Context *cx, Workbench *bench, Selection *selection) {
+    const OutputSettings *settings = bench->settings;
+    selection->feedback = (Feedback){NAN, NAN, NAN};
+    bench->by_prediction = bench->whole.inputs == 0 || settings->feedback == YES;
+    if (settings->method == NUCLEAR && settings->penalty == 0) {
+        int horizons[MAX_HORIZONS];
+        candidates_horizons(cx, bench, horizons);
+        // The first window of these ends at the first row held out.
+        Log rest = log_slice(&bench->excerpt, MAX(0, bench->training.rows - 2 * horizons[0] + 1),
+                             bench->excerpt.rows);
+        Compression training = compress(cx, &bench->training, horizons[0], settings->offset);
+        Compression held_out = compress(cx, &rest, horizons[0], settings->offset);
+        bench->penalty = nuclear_choose_penalty(cx, &training, &held_out);
+    }
+    if (bench->whole.inputs == 0 || settings->feedback != DECIDE || settings->method == NUCLEAR)
+        return;
+    selection->feedback = feedback_test(cx, &bench->excerpt);
+    bench->by_prediction = selection->feedback.probability < FEEDBACK_PROBABILITY &&
+                           selection->feedback.share > FEEDBACK_SHARE;
+}
+
+static Filter refined(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe,
+                      const Log *log) {
+    Freedom freedom = candidates_freedom(bench, recipe.feedthrough);
+    freedom.dynamics = true;
+    double steps = REFINING_WORK / (refine_work(filter, freedom) * (double)log->rows);
+    return refine_iterate(cx, filter, freedom, log, (int)fmin(REFINING_STEPS, ceil(steps)));
+}
+
+// Gives a free run the innovation gain that predicts best.
+static Filter with_gain(Context *cx, const Workbench *bench, const Filter *filter, const Log *log) {
+    if (bench->by_prediction)
+        return *filter;
+    int n = filter->A.rows, m = filter->C.rows;
+    Matrix start = mat_zeros(cx, m, n);
+    if (!lyapunov_is_stable(cx, mat_scaled(cx, 1.001, filter->A))) {
+        Weights noise = {mat_scaled(cx, 0.1, mat_identity(cx, n)), mat_identity(cx, m)};
+        riccati_try(cx, mat_transpose(cx, filter->A), mat_transpose(cx, filter->C), noise, start,
+                    (Matrix){0});
+    }
+    Filter predictor = filter_add_gain(cx, filter, mat_transpose(cx, start));
+    Freedom gain = {.gain = true};
+    Log rows = log_excerpt(
+        cx, log, (int)fmin(REFINE_PIECE_ROWS, fmax(2000, GAIN_WORK / refine_work(filter, gain))));
+    return refine_iterate(cx, &predictor, gain, &rows, GAIN_STEPS);
+}
+
+static double *held_out_fit(Context *cx, const Workbench *bench, const Filter *filter) {
+    int split = (int)bench->training.rows;
+    double *fit = candidates_errors(cx, bench, filter, split, split);
+    for (int i = 0; i < filter->C.rows; i++)
+        fit[i] = fit[i] < DIVERGED_ABOVE ? 100 * (1 - fit[i]) : NAN;
+    return fit;
+}
+
+// The chosen model on the training rows, refined if the rows held out agree.
+static Filter train(Context *cx, const Workbench *bench, Recipe recipe, OutputFit *fit) {
+    Subspace subspace = candidates_subspace(cx, bench, &bench->training, recipe, NULL);
+    Filter filter;
+    candidates_build(cx, bench, &subspace, recipe, &bench->training, &filter);
+    int split = (int)bench->training.rows;
+    if (bench->settings->refine) {
+        Filter better = refined(cx, bench, &filter, recipe, &bench->training);
+        fit->refined = candidates_error(cx, bench, &better, split, split) <
+                       candidates_error(cx, bench, &filter, split, split);
+        if (fit->refined)
+            filter = better;
+    }
+    Filter predictor = with_gain(cx, bench, &filter, &bench->training);
+    Filter free_run = filter_free_run(cx, &filter);
+    fit->selection.held_out_rows = bench->excerpt.rows - split;
+    fit->selection.free_run_fit = held_out_fit(cx, bench, &free_run);
+    fit->selection.one_step_fit = held_out_fit(cx, bench, &predictor);
+    return filter;
+}
+
+// The same recipe on every row. Its new poles are taken unless those from training do better.
+static Filter refit(Context *cx, const Workbench *bench, Recipe recipe, const Filter *trained,
+                    OutputFit *fit) {
+    Nuclear nuclear = {0};
+    Subspace subspace = candidates_subspace(cx, bench, &bench->whole, recipe, &nuclear);
+    fit->singular_values = subspace.singular_values;
+    fit->singular_count = subspace.observability.cols;
+    fit->impulse_response = nuclear.response;
+    if (fit->refined)
+        return refined(cx, bench, trained, recipe, &bench->whole);
+    Freedom freedom = candidates_freedom(bench, recipe.feedthrough);
+    Filter best = refine_linear(cx, trained, freedom, &bench->excerpt), fresh;
+    int rows = (int)bench->excerpt.rows;
+    if (candidates_build(cx, bench, &subspace, recipe, &bench->excerpt, &fresh) &&
+        candidates_error(cx, bench, &fresh, 0, rows) <=
+            1.01 * candidates_error(cx, bench, &best, 0, rows))
+        best = fresh;
+    return bench->whole.rows > rows ? refine_linear(cx, &best, freedom, &bench->whole) : best;
+}
+
+static Transitions filter_residuals(Context *cx, const void *filter, const Chunk *chunk) {
+    Matrix errors = filter_errors(cx, filter, chunk, 0);
+    Transitions found = {mat_rows(errors, 0, 0), NEW_ARRAY(cx, int, errors.rows)};
+    for (int t = chunk->lead; t < errors.rows; t++) {
+        if (!chunk->complete[t])
+            continue;
+        for (int i = 0; i < errors.cols; i++)
+            AT(errors, found.rows.rows, i) = AT(errors, t, i);
+        found.at[found.rows.rows++] = t;
+    }
+    return found;
+}
+
+// Runs the predictor over the excerpt, for the spread of its states and of its errors.
+static void describe(Context *cx, const Workbench *bench, const Filter *predictor, OutputFit *fit) {
+    int n = predictor->A.rows, m = predictor->C.rows;
+    fit->states = regression_new(cx, n, 0);
+    Regression errors = regression_new(cx, 0, m);
+    for (Stretch stretch = {0}; log_next_stretch(&bench->rows, &stretch);) {
+        ArenaMark mark = arena_mark(cx);
+        Matrix rows = log_stretch_rows(&bench->rows, stretch);
+        Run run =
+            filter_run(cx, predictor, rows, filter_initial_state(cx, predictor, rows, (Matrix){0}));
+        regression_add(cx, &fit->states, mat_block(cx, run.states, 0, 0, rows.rows, n));
+        regression_add(cx, &errors, run.errors);
+        arena_release(cx, mark);
+    }
+    fit->innovations = regression_evaluate(cx, &errors, false, mat_zeros(cx, m, 0), n);
+    // Against columns of unit variance, errors this small are what the Gram matrices rounded off.
+    if (mat_max_abs(fit->innovations.W) < 1e-12)
+        fit->innovations.whitener.rows = 0;
+    Predictor tested = {filter_residuals, predictor, {m, bench->whole.inputs}, &fit->innovations};
+    fit->whiteness = whiteness_test(cx, &bench->excerpt, tested,
+                                    NEW_ARRAY(cx, double, log_columns(&bench->whole)));
+}
+
+// Fitted to the first stretch by the free run where there can be one.
+static Matrix first_state(Context *cx, const Workbench *bench, const Filter *filter) {
+    Filter free_run = filter_free_run(cx, filter);
+    bool runs = bench->whole.inputs > 0 && lyapunov_is_stable(cx, free_run.A);
+    Matrix rows = log_first_stretch(cx, &bench->whole, REFINE_PIECE_ROWS);
+    return filter_initial_state(cx, runs ? &free_run : filter, rows, (Matrix){0});
+}
+
+static void restore_units(Context *cx, const Filter *predictor, Units units, OutputFit *fit) {
+    Filter plant = filter_free_run(cx, predictor);
+    int n = plant.A.rows, m = plant.C.rows, p = plant.D.cols;
+    Model *model = &fit->model;
+    *model = (Model){plant.A,
+                     mat_block(cx, plant.B, 0, m, n, p),
+                     plant.c,
+                     .C = plant.C,
+                     .D = plant.D,
+                     .d = plant.d,
+                     .V = fit->innovations.W};
+    fit->L = filter_gain(cx, predictor);
+    Matrix u = {p, 1, units.centre + m};
+    mat_rescale(model->B, NULL, units.per_scale + m);
+    mat_gemm(model->c, -1, model->B, PLAIN, u, PLAIN, 1);
+    mat_rescale(model->C, units.scale, NULL);
+    mat_rescale(model->D, units.scale, units.per_scale + m);
+    mat_rescale(model->d, units.scale, NULL);
+    mat_axpy(model->d, 1, (Matrix){m, 1, units.centre});
+    mat_gemm(model->d, -1, model->D, PLAIN, u, PLAIN, 1);
+    mat_rescale(model->V, units.scale, units.scale);
+    mat_symmetrize(model->V);
+    fit->innovations.offset = units.offset;
+    mat_rescale(fit->L, NULL, units.per_scale);
+    model->cross = mat_mul(cx, fit->L, model->V);
+    model->W = mat_congruence(cx, mat_transpose(cx, fit->L), model->V);
+    Matrix response = fit->impulse_response;
+    for (int i = 0; i < response.rows; i++)
+        for (int j = 0; j < response.cols; j++)
+            AT(response, i, j) *= units.scale[i] * units.per_scale[m + j % p];
+}
+
+OutputFit outputs_fit(Context *cx, const Log *log, const OutputSettings *settings) {
+    OutputFit fit = {.columns = log_summary(cx, log)};
+    require_informative(cx, log, &fit.columns, settings->offset);
+    Units units = standard_units(cx, &fit.columns, settings->offset);
+    Workbench bench = open_workbench(cx, log, units, settings);
+    settle_terms(cx, &bench, &fit.selection);
+
+    Recipe recipe = candidates_choose(cx, &bench, &fit.selection);
+    Filter trained = train(cx, &bench, recipe, &fit);
+    context_progress(cx, 0.7);
+    Filter filter = refit(cx, &bench, recipe, &trained, &fit);
+    Filter predictor = with_gain(cx, &bench, &filter, &bench.excerpt);
+    context_progress(cx, 0.9);
+
+    fit.transitions = log_count_histories(cx, log, 1)[1];
+    fit.method = recipe.method;
+    fit.horizon = recipe.horizon;
+    fit.feedthrough = recipe.feedthrough;
+    fit.by_prediction = bench.by_prediction;
+    fit.penalty = bench.penalty;
+    fit.initial_state = first_state(cx, &bench, &filter);
+    describe(cx, &bench, &predictor, &fit);
+    restore_units(cx, &predictor, units, &fit);
+    return fit;
+}
