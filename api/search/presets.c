@@ -1,5 +1,5 @@
-// The faithful settings of the six locomotion tasks are those published with RL Baselines3 Zoo and
-// with the ARS authors' code.
+// The faithful settings from hopper to humanoid are those published with RL Baselines3 Zoo and with
+// the ARS authors' code. The rest were chosen on seeds 1 to 12 and 101 to 104.
 #include "api/search/presets.h"
 
 const char *const task_names[] = {
@@ -22,7 +22,7 @@ const Preset task_presets[TASK_COUNT] = {
     [PHYSICS_SWIMMER] = {.horizon = 1000,
                          .steps = 2000000,
                          .step_seconds = 3e-5,
-                         .faithful = {{ARS_V1, 0.02, 0.01, 1, 1}, 10},
+                         .faithful = {{ARS_V1_T, 0.1, 0.1, 4, 2}, 3},
                          .fast = {{ARS_FAST, 0, 0.3, 8, 3}, 3, {.euler_steps = 1}}},
     [PHYSICS_HOPPER] = {.horizon = 1000,
                         .survival_bonus = 1,

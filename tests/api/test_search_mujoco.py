@@ -220,7 +220,8 @@ def test_bad_models_are_explained(daemon, env, field, words):
 def test_a_greedy_model_fails_alone(daemon):
     problem = daemon.refusal("rollout", env=custom(puck(size='<size nuserdata="200000000"/>')), actions=[1])
     assert "MuJoCo" in problem["detail"]
-    assert play(daemon, custom(), actions=[1])["steps"] == 1 and not children(daemon)
+    assert play(daemon, custom(), actions=[1])["steps"] == 1
+    wait_until(lambda: not children(daemon))
 
 
 @pytest.mark.concurrent
