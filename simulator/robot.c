@@ -55,6 +55,7 @@ Robot robot_load(Context *cx, const PhysicsSpec *spec) {
     };
     mju_copy(robot.rest, model->qpos0, model->nq);
     (spec->task == PHYSICS_CUSTOM ? custom_attach : gymnasium_attach)(cx, &robot, spec);
+    pairs_predefine(cx, model);
     robot.shape.dt = model->opt.timestep * robot.frame_skip;
     strncpy(robot.shape.version, mj_versionString(), sizeof robot.shape.version - 1);
 

@@ -29,5 +29,8 @@ void robot_play(Context *cx, Robot *robot, const Batch *batch);
 void gymnasium_attach(Context *cx, Robot *robot, const PhysicsSpec *spec);
 void custom_attach(Context *cx, Robot *robot, const PhysicsSpec *spec);
 
+// Makes collision detection cheaper where it can, and changes no contact.
+void pairs_predefine(Context *cx, mjModel *model);
+
 // Gives up, for the rest of the process, all access to files and all but a share of memory.
 void sandbox_enter(Context *cx);

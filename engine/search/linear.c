@@ -9,26 +9,49 @@
 
 enum { SCALING_STEPS = 10 };
 
+// A matrix without its zeros, since weights and noise are mostly diagonal. No row is empty.
 typedef struct {
-    Matrix step;  // [A B F], with F F' = W
-    Matrix noise; // F
-    Matrix cost;  // [Q S; S' R]
+    int rows, cols;
+    int *row_starts, *columns;
+    double *entries;
+} Sparse;
+
+typedef struct {
+    Sparse step;  // [A B F], with F F' = W
+    Sparse noise; // F
+    Sparse cost;  // [Q S; S' R]
 } Linear;
 
-// out = M in. Zero entries cost nothing, and weights and noise are mostly diagonal.
-ALWAYS_INLINE void multiply(Lanes *restrict out, Matrix M, Lanes *restrict in) {
-    for (int i = 0; i < M.rows; i++) {
-        Lanes sum;
-        for (int l = 0; l < WIDTH; l++)
-            sum[l] = AT(M, i, 0) * in[0][l];
-        for (int j = 1; j < M.cols; j++) {
-            double entry = AT(M, i, j);
-            if (entry != 0)
-                for (int l = 0; l < WIDTH; l++)
-                    sum[l] += entry * in[j][l];
-        }
-        for (int l = 0; l < WIDTH; l++)
-            out[i][l] = sum[l];
+static Sparse sparse_of(Context *cx, Matrix M) {
+    Sparse sparse = {M.rows, M.cols, NEW_ARRAY(cx, int, M.rows + 1),
+                     NEW_ARRAY(cx, int, mat_size(M)), NEW_ARRAY(cx, double, mat_size(M))};
+    for (int i = 0, count = 0; i < M.rows; i++) {
+        for (int j = 0; j < M.cols; j++)
+            if (AT(M, i, j) != 0) {
+                sparse.columns[count] = j;
+                sparse.entries[count++] = AT(M, i, j);
+            }
+        count += count == sparse.row_starts[i];
+        sparse.row_starts[i + 1] = count;
+    }
+    return sparse;
+}
+
+// Spelled as a vector, since the compiler will not keep a plain array of sums in registers.
+typedef double Quad
+    __attribute__((vector_size(4 * sizeof(double)), aligned(sizeof(double)), may_alias));
+
+// out = M in.
+ALWAYS_INLINE void multiply(Lanes *out, Sparse M, Lanes *in) {
+    for (int i = 0, k = 0; i < M.rows; i++) {
+        Quad sum[WIDTH / 4];
+        for (int q = 0; q < WIDTH / 4; q++)
+            sum[q] = M.entries[k] * ((const Quad *)in[M.columns[k]])[q];
+        for (k++; k < M.row_starts[i + 1]; k++)
+            for (int q = 0; q < WIDTH / 4; q++)
+                sum[q] += M.entries[k] * ((const Quad *)in[M.columns[k]])[q];
+        for (int q = 0; q < WIDTH / 4; q++)
+            ((Quad *)out[i])[q] = sum[q];
     }
 }
 
@@ -87,9 +110,10 @@ static void choose_scales(Context *cx, const Model *model, Weights weights, doub
 Environment builtin_linear(Context *cx, const Model *model, Weights weights) {
     int n = model->A.rows, p = model->B.cols;
     Linear *linear = NEW(cx, Linear);
-    linear->noise = linalg_factor_semidefinite(cx, model->W);
-    linear->step = mat_hstack(cx, mat_hstack(cx, model->A, model->B), linear->noise);
-    linear->cost = weights_joint(cx, weights);
+    Matrix F = linalg_factor_semidefinite(cx, model->W);
+    linear->noise = sparse_of(cx, F);
+    linear->step = sparse_of(cx, mat_hstack(cx, mat_hstack(cx, model->A, model->B), F));
+    linear->cost = sparse_of(cx, weights_joint(cx, weights));
     Dynamics *dynamics = NEW(cx, Dynamics);
     *dynamics = (Dynamics){reset, step, observe, linear};
 

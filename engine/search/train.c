@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { EPISODES_PER_PROBE_EPISODE = 5, MAX_ROUGH_MISSES = 8, RUNAWAY_FACTOR = 10 };
+enum { EPISODES_PER_PROBE_EPISODE = 5, MAX_ROUGH_MISSES = 4, RUNAWAY_FACTOR = 10 };
 
 // The likeness is left behind for the last part of a budget, whatever the scores.
 #define ROUGH_SHARE 0.9
@@ -234,7 +234,8 @@ static void review(Context *cx, const Run *run) {
         training->best_count = training->ars.seen.count;
         training->best_iteration = training->ars.iteration;
         training->score = score;
-    } else if (isfinite(target) && is_rough_now(run)) {
+    }
+    if (!training->reached && isfinite(target) && is_rough_now(run)) {
         Fidelity rough = run->plan->rough;
         training->rough_misses +=
             meets(probe(cx, run, &policy, rough), target * rough.horizon / run->plan->horizon);

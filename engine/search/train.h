@@ -40,7 +40,7 @@ typedef struct {
     Ars ars;
     Spent training, rough, evaluation; // `rough` is part of `training`
     int64_t diverged;                  // training episodes
-    int rough_misses; // probes at which the likeness met the target, and the task did no better
+    int rough_misses; // probes at which the likeness met the target, and the task did not
 
     Policy best;
     double best_count; // observations behind its normaliser

@@ -144,6 +144,16 @@ def test_the_kangaroo_learns_to_hop(daemon):
     assert result["simulator"].startswith("MuJoCo ")
 
 
+def test_listing_the_pairs_of_geoms_changes_no_contact(daemon, rng):
+    # An exclusion, here one that changes nothing, leaves the pairs to MuJoCo's own search.
+    mjcf = KANGAROO["env"]["mjcf"].replace('conaffinity="0"', 'conaffinity="1" solref="0.03 0.8" margin="0.01"')
+    mjcf = mjcf.replace('type="plane"', 'type="plane" solref="0.05 1" friction="1.5" condim="4" margin="0"')
+    searched = mjcf.replace("<actuator>", '<contact><exclude body1="trunk" body2="tail"/></contact><actuator>')
+    actions = rng.uniform(-1, 1, (40, 4))
+    found, expected = (play(daemon, custom(text), actions=actions)["observations"] for text in (mjcf, searched))
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
 def test_the_rough_phase_ends_and_is_never_scored(daemon):
     env = custom(horizon=20, observe=["qpos", "qvel", "1"], reward="-(qpos[0] - 1)^2 + qvel[0]", keyframe="away")
     result = daemon.run("ars", env=env, variant="fast", rough={"euler_steps": 1}, iterations=20)
