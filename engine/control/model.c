@@ -2,11 +2,61 @@
 #include "engine/control/model.h"
 
 #include "engine/core/exponential.h"
+#include "engine/core/linalg.h"
+
+#include <math.h>
 
 Matrix model_pad(Context *cx, Matrix M, int rows, int cols) {
     Matrix padded = mat_zeros(cx, rows, cols);
     mat_set_block(padded, 0, 0, M);
     return padded;
+}
+
+static bool is_diagonal(Matrix M) {
+    for (int i = 0; i < M.rows; i++)
+        for (int j = 0; j < i; j++)
+            if (AT(M, i, j) != 0)
+                return false;
+    return true;
+}
+
+Matrix model_thin_factor(Context *cx, Matrix M) {
+    int n = M.rows, used = 0;
+    int *rows = NEW_ARRAY(cx, int, n);
+    for (int i = 0; i < n; i++)
+        if (AT(M, i, i) > 0)
+            rows[used++] = i;
+    Matrix core = mat_uninitialized(cx, used, used), F = mat_zeros(cx, n, used);
+    for (int i = 0; i < used; i++)
+        for (int j = 0; j < used; j++)
+            AT(core, i, j) = AT(M, rows[i], rows[j]);
+    Matrix root = core;
+    if (is_diagonal(core))
+        for (int i = 0; i < used; i++)
+            AT(root, i, i) = sqrt(AT(core, i, i));
+    else if (!linalg_cholesky(cx, core, &root))
+        root = linalg_factor_semidefinite(cx, core);
+    for (int i = 0; i < used; i++)
+        mat_set_block(F, rows[i], 0, mat_rows(root, i, 1));
+    return F;
+}
+
+Matrix model_divide(Context *cx, Matrix M, Matrix covariance) {
+    double *scale = NEW_ARRAY(cx, double, covariance.rows);
+    for (int i = 0; i < covariance.rows; i++)
+        scale[i] = AT(covariance, i, i) > 0 ? 1 / sqrt(AT(covariance, i, i)) : 0;
+    Matrix correlation = mat_copy(cx, covariance), scaled = mat_transpose(cx, M);
+    mat_rescale(correlation, scale, scale);
+    mat_rescale(scaled, scale, NULL);
+    Matrix quotient = linalg_least_squares(cx, correlation, scaled, 1e-13, NULL);
+    mat_rescale(quotient, scale, NULL);
+    return mat_transpose(cx, quotient);
+}
+
+Matrix model_readout(Context *cx, const Model *model) {
+    int n = model->A.rows;
+    return model_has_outputs(model) ? mat_hstack(cx, model->C, model->D)
+                                    : model_pad(cx, mat_identity(cx, n), n, n + model->B.cols);
 }
 
 Matrix model_state_and_input(Context *cx, Matrix K) {
@@ -27,6 +77,11 @@ void model_discretize(Context *cx, Model *model) {
     model->A = mat_block(cx, held, 0, 0, n, n);
     model->B = mat_block(cx, held, 0, n, n, p);
     model->c = mat_block(cx, held, 0, n + p, n, 1);
+}
+
+Controller model_static_controller(Context *cx, Matrix K) {
+    return (Controller){mat_zeros(cx, 0, 0), mat_zeros(cx, 0, K.cols), mat_zeros(cx, K.rows, 0),
+                        mat_scaled(cx, -1, K)};
 }
 
 Matrix weights_joint(Context *cx, Weights weights) {

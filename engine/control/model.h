@@ -32,6 +32,26 @@ typedef struct {
     Matrix A, B, C, D;
 } Controller;
 
+// Bounds on the inputs, as columns. A free side is infinite; both are absent without any limit.
+typedef struct {
+    Matrix min, max;
+} Limits;
+
+typedef struct {
+    Matrix x, u, y; // y is x when the state is measured
+} OperatingPoint;
+
+// A controller as it runs. With s and e = y - point.y:
+//
+//     wanted = point.u + C s + D e,   u = wanted within the limits,
+//     s[t+1] = A s + B e + windup (u - wanted).
+typedef struct {
+    Controller controller;
+    Matrix windup; // states x inputs
+    OperatingPoint point;
+    Limits limits;
+} Feedback;
+
 // Every [A B] + left^(1/2) F right^(1/2) with |F| <= 1. Without `left` and `right`, every A and B
 // within eps_A and eps_B in the spectral norm.
 typedef struct {
@@ -44,6 +64,11 @@ static inline bool model_has_outputs(const Model *model) {
     return model->C.data != NULL;
 }
 
+// Whether the state can only be estimated: it is neither measured nor made of past measurements.
+static inline bool model_needs_filter(const Model *model) {
+    return model_has_outputs(model) && model->memory.outputs == 0;
+}
+
 // What a controller is given at each step: the outputs, or else the state.
 static inline int model_measurements(const Model *model) {
     return model_has_outputs(model) ? model->C.rows : model->A.rows;
@@ -51,12 +76,21 @@ static inline int model_measurements(const Model *model) {
 
 // M with zeros added below and to the right, up to the given shape.
 Matrix model_pad(Context *cx, Matrix M, int rows, int cols);
+// An F with F F' = M, for a semidefinite M, with a column for each positive entry of its diagonal.
+Matrix model_thin_factor(Context *cx, Matrix M);
+// M times the inverse of a covariance, or a pseudo-inverse that does not depend on units.
+Matrix model_divide(Context *cx, Matrix M, Matrix covariance);
+// [C D] or [I 0], which takes [x; u] to what is measured, less d and the noise.
+Matrix model_readout(Context *cx, const Model *model);
 // [I; -K], which takes x to [x; u].
 Matrix model_state_and_input(Context *cx, Matrix K);
 // A - B K.
 Matrix model_closed_loop(Context *cx, Matrix A, Matrix B, Matrix K);
 // Replaces A, B and c, read as rates, by their zero-order hold over `dt`. W is left per step.
 void model_discretize(Context *cx, Model *model);
+
+// u = -K y as a controller without states.
+Controller model_static_controller(Context *cx, Matrix K);
 
 // [Q S; S' R], and back.
 Matrix weights_joint(Context *cx, Weights weights);

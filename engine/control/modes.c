@@ -3,26 +3,12 @@
 
 #include "engine/control/doubling.h"
 #include "engine/core/linalg.h"
+#include "engine/core/span.h"
 
 #include <math.h>
 
 static const double NEW_DIRECTION = 1e-12; // the share of a row that must lie outside the span
 static const double ON_CIRCLE = 1e-7;      // a double pole is only found to the root of rounding
-
-// Adds the part of `row` that is new to the first `*rank` rows of the basis.
-static void extend(Context *cx, Matrix basis, int *rank, Matrix row) {
-    if (*rank == basis.rows)
-        return;
-    context_poll(cx);
-    ArenaMark mark = arena_mark(cx);
-    Matrix known = mat_rows(basis, 0, *rank), rest = mat_transpose(cx, row);
-    for (int pass = 0; pass < 2; pass++)
-        mat_gemm(rest, -1, known, TRANSPOSED, mat_mul(cx, known, rest), PLAIN, 1);
-    double length = mat_norm(rest);
-    if (length > NEW_DIRECTION * mat_norm(row))
-        mat_assign(mat_rows(basis, (*rank)++, 1), mat_scaled(cx, 1 / length, rest));
-    arena_release(cx, mark);
-}
 
 // Changes the units of the state so that each weighted entry has weight 1.
 static void equilibrate(Context *cx, StandardForm form) {
@@ -44,19 +30,17 @@ bool modes_unweighted_on_circle(Context *cx, Matrix A, Matrix B, Weights weights
         !linalg_is_semidefinite(cx, form.H))
         return false;
     equilibrate(cx, form);
-    int n = A.rows, rank = 0;
-    Matrix basis = mat_zeros(cx, n, n);
+    int n = A.rows;
+    Span seen = span_empty(cx, n);
     for (int i = 0; i < n; i++)
-        extend(cx, basis, &rank, mat_rows(form.H, i, 1));
-    for (int i = 0; i < rank && rank < n; i++)
-        extend(cx, basis, &rank, mat_mul(cx, mat_rows(basis, i, 1), form.A));
-    if (rank == n)
+        span_extend(cx, &seen, mat_rows(form.H, i, 1), NEW_DIRECTION);
+    for (int i = 0; i < seen.rank && seen.rank < n; i++)
+        span_extend(cx, &seen, mat_mul(cx, mat_rows(seen.basis, i, 1), form.A), NEW_DIRECTION);
+    Matrix unseen = span_complete(cx, seen);
+    if (unseen.rows == 0)
         return false;
-
-    Matrix unseen = mat_identity(cx, n);
-    mat_gemm(unseen, -1, basis, TRANSPOSED, basis, PLAIN, 1);
-    Eigen modes = linalg_eigenvalues(cx, mat_mul(cx, unseen, mat_mul(cx, form.A, unseen)));
-    for (int i = 0; i < n; i++)
+    Eigen modes = linalg_eigenvalues(cx, mat_mul(cx, unseen, mat_mul_nt(cx, form.A, unseen)));
+    for (int i = 0; i < unseen.rows; i++)
         if (fabs(hypot(modes.real[i], modes.imaginary[i]) - 1) < ON_CIRCLE)
             return true;
     return false;

@@ -8,7 +8,6 @@
 #include "engine/control/game.h"
 #include "engine/control/lyapunov.h"
 #include "engine/control/riccati.h"
-#include "engine/core/linalg.h"
 
 #include <math.h>
 
@@ -58,15 +57,6 @@ static void pull_on_split(Point *point) {
     point->slope = exp(point->log_multiplier) * fabs(for_A - for_B) / point->play.bound;
 }
 
-static Matrix without_zero_columns(Context *cx, Matrix F) {
-    Matrix columns = mat_transpose(cx, F);
-    int kept = 0;
-    for (int j = 0; j < columns.rows; j++)
-        if (mat_max_abs(mat_rows(columns, j, 1)) > 0)
-            mat_assign(mat_rows(columns, kept++, 1), mat_rows(columns, j, 1));
-    return mat_transpose(cx, mat_rows(columns, 0, kept));
-}
-
 typedef struct {
     const RobustProblem *problem;
     Riccati solution;
@@ -83,9 +73,7 @@ static bool search_start(Context *cx, const RobustProblem *problem, Matrix K, Se
     Matrix A = problem->A, B = problem->B;
     *search = (Search){
         cx, {A, B, problem->W, weights_joint(cx, problem->weights), .K = K}, K, problem->set};
-    Matrix left = ellipsoid_at(search, 0).left;
-    search->game.F = without_zero_columns(
-        cx, problem->set.left.data ? linalg_factor_semidefinite(cx, left) : left);
+    search->game.F = model_thin_factor(cx, ellipsoid_at(search, 0).left);
     if (K.data)
         return lyapunov_value(cx, model_closed_loop(cx, A, B, K),
                               weights_under_gain(cx, problem->weights, K), &search->game.nominal);

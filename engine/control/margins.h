@@ -1,0 +1,22 @@
+// How much may change at the plant's inputs before a stable loop goes unstable.
+//
+// Each routine takes T, the closed loop from a disturbance at the inputs to the controller's
+// outputs. Multiplying an input by g puts a pole wherever g = 1 + 1 / T.
+#pragma once
+
+#include "engine/control/norms.h"
+#include "engine/core/linalg.h"
+
+typedef struct {
+    double gain_low, gain_high; // stable for factors strictly between; at least 0; may be INFINITY
+    double phase;               // radians; INFINITY if no shift destabilises
+    double delay;               // steps; likewise
+    double crossover;           // the frequency of the phase margin, in radians per step; or NaN
+} Margins;
+
+// For one input, with the other loops closed. `poles` are those of T.
+Margins margins_classical(Context *cx, StateSpace T, Eigen poles);
+
+// The size of the balanced disk of gain and phase changes (Seiler, Packard and Gahinet, "An
+// introduction to disk margins"). For several inputs it is a lower bound, for all changing at once.
+double margins_disk(Context *cx, StateSpace T);
