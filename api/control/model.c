@@ -40,15 +40,15 @@ static void require_at_most(Params params, const char *name, int count, int limi
                    "%s has %d %s; the limit is %d.", param_path(params, name), count, what, limit);
 }
 
-static Matrix matrix_or_zeros(Params fields, const char *name, int rows, int cols) {
-    if (!param_has(fields, name) || cols == 0)
-        return mat_zeros(fields.cx, rows, cols);
-    return param_matrix(fields, name, rows, cols);
+Matrix model_matrix_or_zeros(Params params, const char *name, int rows, int cols) {
+    if (!param_has(params, name) || cols == 0)
+        return mat_zeros(params.cx, rows, cols);
+    return param_matrix(params, name, rows, cols);
 }
 
-static Matrix vector_or_zeros(Params fields, const char *name, int length) {
-    return param_has(fields, name) ? param_vector(fields, name, length)
-                                   : mat_zeros(fields.cx, length, 1);
+Matrix model_vector_or_zeros(Params params, const char *name, int length) {
+    return param_has(params, name) ? param_vector(params, name, length)
+                                   : mat_zeros(params.cx, length, 1);
 }
 
 static Matrix covariance_or_identity(Params fields, const char *name, int n) {
@@ -77,7 +77,7 @@ void model_read_pair(Params params, Matrix *A, Matrix *B) {
 static void read_dynamics(Params fields, Model *model) {
     model_read_pair(fields, &model->A, &model->B);
     int n = model->A.rows;
-    model->c = vector_or_zeros(fields, "c", n);
+    model->c = model_vector_or_zeros(fields, "c", n);
     model->W = covariance_or_identity(fields, "W", n);
     model->dt = param_has(fields, "dt") ? param_number(fields, "dt") : 0;
 }
@@ -124,10 +124,10 @@ static void read_outputs(Params fields, Model *model) {
     if (m == 0)
         param_fail(fields, "C", "must have at least one row.");
     require_at_most(fields, "C", m, MAX_OUTPUTS, "outputs");
-    model->D = matrix_or_zeros(fields, "D", m, model->B.cols);
-    model->d = vector_or_zeros(fields, "d", m);
+    model->D = model_matrix_or_zeros(fields, "D", m, model->B.cols);
+    model->d = model_vector_or_zeros(fields, "d", m);
     model->V = covariance_or_identity(fields, "V", m);
-    model->cross = matrix_or_zeros(fields, "cross", n, m);
+    model->cross = model_matrix_or_zeros(fields, "cross", n, m);
     if (param_has(fields, "memory")) {
         read_memory(fields, model);
     } else if (param_has(fields, "L") && !param_has(fields, "W")) {
@@ -199,6 +199,8 @@ Plant model_read(Params params, const char *name) {
     if (!json_is_string(param_json(params, name)))
         return read_plant(param_object(params, name));
     Params fit = param_job_result(params, name, "identify");
+    if (param_has(fit, "linearized"))
+        fit = param_object(fit, "linearized");
     if (!param_has(param_object(fit, "model"), "A"))
         param_fail(params, name,
                    "is a nonlinear fit. Have identify linearise it at a point first.");

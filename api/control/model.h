@@ -41,11 +41,23 @@ typedef struct {
     Logged x, u, y;
 } Plant;
 
+// The names and the log of what a controller is given: the outputs, or else the state.
+static inline const char *const *model_measurement_names(const Plant *plant) {
+    return model_has_outputs(&plant->model) ? plant->outputs : plant->states;
+}
+
+static inline Logged model_logged_measurements(const Plant *plant) {
+    return model_has_outputs(&plant->model) ? plant->y : plant->x;
+}
+
 // Reads the member `name` of `params`. A continuous model comes back discretised. c, and with
 // outputs D, d, V and cross, are always present. B may have no columns.
 Plant model_read(Params params, const char *name);
 // The same for one fit within an identify result: the result itself, or its `arx`.
 Plant model_read_fit(Params fit);
+// The member `name` of `params`, or zeros if it is absent.
+Matrix model_matrix_or_zeros(Params params, const char *name, int rows, int cols);
+Matrix model_vector_or_zeros(Params params, const char *name, int length);
 // Just the members A and B of `params`, within the limits.
 void model_read_pair(Params params, Matrix *A, Matrix *B);
 // Each fails, naming the member `name`: unless the plant has inputs; unless its state is measured

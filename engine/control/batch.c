@@ -50,7 +50,9 @@ ALWAYS_INLINE void multiply_tile(Batch C, BatchUpdate update, Batch A, Batch B, 
         for (int c = 0; c < width; c++)
             for (int h = 0; h < 2; h++) {
                 Half *entry = (Half *)BATCH_AT(C, i + r, j + c) + h;
-                *entry = update == BATCH_SET ? sums[r][c][h] : *entry + sums[r][c][h];
+                if (update != BATCH_SET)
+                    sums[r][c][h] += *entry;
+                *entry = sums[r][c][h];
                 if (update == BATCH_ADD_SYMMETRIC && j < i)
                     ((Half *)BATCH_AT(C, j + c, i + r))[h] = *entry;
             }

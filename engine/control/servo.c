@@ -136,6 +136,16 @@ Realization servo_realize_filtered(Context *cx, const Servo *servo, const Kalman
     return realization;
 }
 
+double servo_optimal_cost(Context *cx, const Model *model, Weights weights) {
+    Riccati optimal = riccati_solve(cx, model->A, model->B, weights);
+    if (!model_needs_filter(model))
+        return mat_dot(optimal.P, model->W);
+    Servo servo = servo_plain(cx, model, weights);
+    Kalman kalman = kalman_design(cx, model);
+    Realization best = servo_realize_filtered(cx, &servo, &kalman, optimal.K, optimal.P, true);
+    return mat_dot(optimal.P, best.noise) + best.estimation_cost;
+}
+
 void servo_add_antiwindup(Context *cx, const Servo *servo, Matrix K, double spectral_radius,
                           Feedback *feedback) {
     const Model *model = servo->model;

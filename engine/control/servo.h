@@ -41,6 +41,9 @@ Realization servo_realize(Context *cx, const Servo *servo, Controller law);
 Realization servo_realize_filtered(Context *cx, const Servo *servo, const Kalman *kalman, Matrix K,
                                    Matrix P, bool current);
 
+// The least cost that any controller reaches from the model's measurements.
+double servo_optimal_cost(Context *cx, const Model *model, Weights weights);
+
 // Makes the integrators let go while an input is at its limit (back-calculation), faster than the
 // loop's slowest pole but not in one step. K is the steady gain on the design state.
 void servo_add_antiwindup(Context *cx, const Servo *servo, Matrix K, double spectral_radius,
