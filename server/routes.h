@@ -4,7 +4,7 @@
 #include "server/http/request.h"
 
 extern const Route service_routes[], dataset_routes[], job_routes[];
-extern const Route live_routes[] __attribute__((weak));
+extern Route live_routes[]; // filled by `live_start`
 
 // All of them, NULL-terminated.
 extern const Route *const route_tables[];

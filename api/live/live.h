@@ -14,6 +14,12 @@
 #include "api/formats/archive.h"
 #include "api/params.h"
 
+// What creating any of them takes. The runner reads these.
+#define LIVE_CREATION_FIELDS                                                                       \
+    {"seed", FIELD_INTEGER, "Drawn if absent.", .min = 0, .max = INFINITY}, {                      \
+        "label", FIELD_TEXT, "A name of your own."                                                 \
+    }
+
 typedef struct LiveRequest LiveRequest;
 
 // Resident: the name of a record. Records hold what grows with age, and so stays out of the state.
@@ -51,7 +57,7 @@ typedef struct {
     const char *example; // `params` as JSON, for the reference
 
     // The first is GET "", which describes the resource. Its reply also answers the creation, and
-    // the runner adds `id`, `type`, `seed`, `label`, `created` and a learner's `params` to it.
+    // the runner adds `id`, `type`, `seed`, `label`, `created_at` and a learner's `params` to it.
     const LiveCall *calls;
 
     size_t state_size; // the runner allocates the state, zeroed, for `create` and for loading

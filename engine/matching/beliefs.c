@@ -55,6 +55,9 @@ const Observed *beliefs_observe(Context *cx, Beliefs *beliefs, int rater, Observ
     double shift = rewards.mean - pair->mean;
     double share = rewards.weight / (pair->weight + rewards.weight);
     pair->spread += rewards.spread + shift * shift * pair->weight * share;
+    // Two means differ by noise with the variance 1 / weight of each, or 1 for a faded reward.
+    pair->dof += rewards.dof +
+                 pair->weight * share * (1 / MAX(pair->weight, 1) + 1 / MAX(rewards.weight, 1));
     pair->mean += shift * share;
     pair->weight += rewards.weight;
     pair->count += rewards.count;
@@ -68,6 +71,7 @@ void beliefs_fade(Beliefs *beliefs, double factor) {
             if (pair->weight * factor >= LEAST_WEIGHT) {
                 pair->weight *= factor;
                 pair->spread *= factor;
+                pair->dof *= factor;
             }
         }
     }

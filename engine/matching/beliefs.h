@@ -14,6 +14,7 @@ typedef struct {
     double weight; // the count, less what was forgotten
     double mean;
     double spread; // the weighted sum of squared deviations from the mean
+    double dof;    // its degrees of freedom: count - 1, if nothing was forgotten or left unsaid
 } Observed;
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     double level;
     double noise, pair, subject, rater; // variances
+    double noise_dof;                   // what the estimate of the noise rests on
 } Prior;
 
 // On the heap. Start one zeroed, then set `known_noise` and call `beliefs_resize`.
@@ -57,5 +59,7 @@ void beliefs_forget_subject(Beliefs *beliefs, int subject);
 
 // Refits the prior once enough is new that the cost per reward stays constant. True if it did.
 bool beliefs_refit(Context *cx, Beliefs *beliefs);
+// Half the width of a 95% interval for a pair's mean. NaN while too little is known of the noise.
+double beliefs_margin(const Beliefs *beliefs, const Observed *pair);
 // The variance of a subject's effect, given the data.
 double beliefs_subject_variance(const Beliefs *beliefs, int subject);

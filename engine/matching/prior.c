@@ -26,6 +26,13 @@ double beliefs_subject_variance(const Beliefs *beliefs, int subject) {
     return 1 / (beliefs->subjects[subject].information + 1 / beliefs->prior.subject);
 }
 
+double beliefs_margin(const Beliefs *beliefs, const Observed *pair) {
+    double dof = isnan(beliefs->known_noise) ? beliefs->prior.noise_dof : INFINITY;
+    // Student's 97.5% point, by its Cornish-Fisher series: within 1% from two degrees of freedom.
+    double t = 1.95996 + (2.37227 + (2.82250 + (2.55585 + 1.58953 / dof) / dof) / dof) / dof;
+    return dof >= 2 ? t * sqrt(beliefs->prior.noise / pair->weight) : NAN;
+}
+
 // Sets the level and the noise. Returns the variance of one reward of a random observed pair.
 static double fit_scale(Beliefs *beliefs, double *total_weight) {
     Evidence within = {0};
@@ -38,7 +45,7 @@ static double fit_scale(Beliefs *beliefs, double *total_weight) {
             between += shift * (pair->mean - level);
             *total_weight += pair->weight;
             within.squares += pair->spread;
-            within.dof += pair->weight * (1 - 1 / (double)pair->count);
+            within.dof += pair->dof;
         }
     }
     bool known = !isnan(beliefs->known_noise);
@@ -48,6 +55,7 @@ static double fit_scale(Beliefs *beliefs, double *total_weight) {
         total = fmax(level * level, 1);
     beliefs->prior.level = level;
     beliefs->prior.noise = known ? noise : variance_from(within, NOISE_GUESS * total);
+    beliefs->prior.noise_dof = within.dof;
     return total;
 }
 

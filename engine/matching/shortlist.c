@@ -27,27 +27,6 @@ typedef struct {
     int *chosen;
 } Shortlists;
 
-static bool is_better(const int *precedence, const Offer *a, const Offer *b) {
-    return a->score != b->score ? a->score > b->score : precedence[a->arm] < precedence[b->arm];
-}
-
-static void sift_down(OfferList heap, int at, const int *precedence) {
-    Offer moving = heap.offers[at];
-    for (int child; (child = 2 * at + 1) < heap.count; at = child) {
-        if (child + 1 < heap.count)
-            child += is_better(precedence, &heap.offers[child + 1], &heap.offers[child]);
-        if (!is_better(precedence, &heap.offers[child], &moving))
-            break;
-        heap.offers[at] = heap.offers[child];
-    }
-    heap.offers[at] = moving;
-}
-
-static void make_heap(OfferList heap, const int *precedence) {
-    for (int at = heap.count / 2 - 1; at >= 0; at--)
-        sift_down(heap, at, precedence);
-}
-
 // A value that at least `groups` entries reach: the least of the maxima of interleaved groups.
 VECTORIZED static double cutoff(const double *restrict row, int count, int groups,
                                 double *restrict best) {
@@ -117,9 +96,7 @@ static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
     Shortlist *list = &self->lists[agent];
     for (;;) {
         while (list->heap.count > 0) {
-            Offer best = list->heap.offers[0];
-            list->heap.offers[0] = list->heap.offers[--list->heap.count];
-            sift_down(list->heap, 0, self->receiving->precedence);
+            Offer best = *offers_pop(&list->heap, self->receiving->precedence);
             if (seats_would_admit(seats, agent, best.arm, best.priority))
                 return best;
         }
@@ -127,7 +104,7 @@ static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
             return NO_OFFER;
         refill(self, agent, seats);
         drop_refusals(self, agent, seats);
-        make_heap(list->heap, self->receiving->precedence);
+        offers_make_heap(list->heap, self->receiving->precedence);
     }
 }
 
@@ -191,7 +168,7 @@ Proposers *shortlist_proposers(Context *cx, const Side *proposing, const Side *r
     if (proposing->lists) {
         OfferList *mutual = shortlist_mutual_offers(cx, proposing, receiving);
         for (int agent = 0; agent < proposing->count; agent++) {
-            make_heap(mutual[agent], receiving->precedence);
+            offers_make_heap(mutual[agent], receiving->precedence);
             self->lists[agent] = (Shortlist){mutual[agent], .floor = -INFINITY};
         }
         self->proposers.order = order_by_index(cx, proposing->count);

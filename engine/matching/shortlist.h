@@ -1,12 +1,8 @@
 // Proposals in the order of a side's preferences, found without sorting whole rows.
 #pragma once
 
+#include "engine/matching/offers.h"
 #include "engine/matching/stable.h"
-
-typedef struct {
-    Offer *offers;
-    int count;
-} OfferList;
 
 // From lists: per proposer, the pairs that both sides accept.
 OfferList *shortlist_mutual_offers(Context *cx, const Side *proposing, const Side *receiving);

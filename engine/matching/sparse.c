@@ -19,9 +19,7 @@ void *sparse_reserve(Context *cx, void *items, int *room, int needed, size_t siz
     if (needed <= *room)
         return items;
     int larger = MAX(needed, *room + *room / 2);
-    char *moved = reallocarray(items, (size_t)larger, size);
-    if (!moved)
-        fail(cx, ERROR_MEMORY, "The daemon has no memory left for this market.");
+    char *moved = heap_require(cx, reallocarray(items, (size_t)larger, size));
     memset(moved + (size_t)*room * size, 0, (size_t)(larger - *room) * size);
     *room = larger;
     return moved;

@@ -1,0 +1,122 @@
+// Pages of matches, and the ids that point into them.
+#include "api/live/market_ledger.h"
+
+#include "api/live/market.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PAGE_MATCHES = 64, ID_LENGTH = 48 }; // the first is part of the stored format
+
+typedef struct Page {
+    RecordKey key;
+    bool changed;
+    int count;
+    Match matches[PAGE_MATCHES];
+} Page;
+
+static void format_id(const Market *market, MatchId id, char text[ID_LENGTH]) {
+    unsigned tag = (unsigned)(((market->seed + 1) * 0x9e3779b97f4a7c15) >> 48);
+    snprintf(text, ID_LENGTH, "%" PRId64 "-%d-%04x", id.round, id.index, tag);
+}
+
+json_t *ledger_id_json(const Market *market, MatchId id) {
+    char text[ID_LENGTH];
+    format_id(market, id, text);
+    return json_string(text);
+}
+
+bool ledger_parse_id(const Market *market, const char *text, MatchId *id) {
+    char *end, canonical[ID_LENGTH];
+    id->round = strtoll(text, &end, 10);
+    id->index = *end ? (int)strtol(end + 1, NULL, 10) : NOBODY;
+    format_id(market, *id, canonical);
+    return id->index >= 0 && strcmp(text, canonical) == 0;
+}
+
+static void archive_page(Archive *archive, Page *page) {
+    archive_int(archive, &page->count);
+    for (Match *match = page->matches; match < page->matches + page->count; match++) {
+        for (Role role = AGENTS; role < SIDE_COUNT; role++) {
+            bool reported = !isnan(match->rewards[role]);
+            archive_int(archive, &match->slots[role]);
+            archive_bool(archive, &reported);
+            if (reported)
+                archive_double(archive, &match->rewards[role]);
+            else
+                match->rewards[role] = NAN;
+        }
+    }
+}
+
+static void write_page(LiveRequest *request, Page *page) {
+    Archive archive = archive_to_save(request->cx, MARKET_VERSION);
+    archive_page(&archive, page);
+    request->record_write(request, page->key, archive_saved(&archive));
+}
+
+void ledger_add_round(LiveRequest *request, int64_t number, Round round) {
+    Page page = {{RECORD_LEDGER, number, 0}};
+    for (int k = 0; k < round.count; k++) {
+        const Placement *placement = &round.placements[k];
+        if (placement->arm_slot != NOBODY)
+            page.matches[page.count++] =
+                (Match){{placement->agent_slot, placement->arm_slot}, {NAN, NAN}};
+        if (page.count == PAGE_MATCHES || (page.count > 0 && k + 1 == round.count)) {
+            write_page(request, &page);
+            page.key.part++;
+            page.count = 0;
+        }
+    }
+}
+
+static Page *read_page(LiveRequest *request, RecordKey key) {
+    Page *page = NEW(request->cx, Page);
+    page->key = key;
+    Bytes stored = request->record_read(request, key);
+    if (stored.size) {
+        Archive archive = archive_to_load(request->cx, stored, MARKET_VERSION);
+        archive_page(&archive, page);
+    }
+    return page;
+}
+
+static Page *open_page(Ledger *ledger, MatchId id) {
+    Context *cx = ledger->request->cx;
+    const int64_t key[] = {id.round, id.index / PAGE_MATCHES};
+    if (!ledger->opened)
+        ledger->opened = json_object();
+    const json_t *place = json_object_getn(ledger->opened, (const char *)key, sizeof key);
+    if (place)
+        return ledger->pages[json_integer_value(place)];
+    if (ledger->count == ledger->room) {
+        ledger->room = 2 * ledger->room + 4;
+        Page **larger = NEW_ARRAY(cx, Page *, ledger->room);
+        for (int k = 0; k < ledger->count; k++)
+            larger[k] = ledger->pages[k];
+        ledger->pages = larger;
+    }
+    json_object_setn_nocheck(ledger->opened, (const char *)key, sizeof key,
+                             json_integer(ledger->count));
+    return ledger->pages[ledger->count++] =
+               read_page(ledger->request, (RecordKey){RECORD_LEDGER, key[0], key[1]});
+}
+
+const Match *ledger_find(Ledger *ledger, MatchId id) {
+    const Page *page = open_page(ledger, id);
+    return id.index % PAGE_MATCHES < page->count ? &page->matches[id.index % PAGE_MATCHES] : NULL;
+}
+
+void ledger_set_reward(Ledger *ledger, MatchId id, Role role, double reward) {
+    Page *page = open_page(ledger, id);
+    page->matches[id.index % PAGE_MATCHES].rewards[role] = reward;
+    page->changed = true;
+}
+
+void ledger_close(Ledger *ledger) {
+    for (int k = 0; k < ledger->count; k++)
+        if (ledger->pages[k]->changed)
+            write_page(ledger->request, ledger->pages[k]);
+}

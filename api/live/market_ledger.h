@@ -1,0 +1,37 @@
+// The ledger of a market: every match ever made, and the rewards reported for it. It is kept in
+// records of one page each, so a reward costs the same however old or large its round is.
+#pragma once
+
+#include "api/live/live.h"
+#include "engine/matching/round.h"
+
+typedef struct {
+    int64_t round;
+    int index; // among the round's matches
+} MatchId;
+
+// Arrays are by Role.
+typedef struct {
+    int slots[SIDE_COUNT];
+    double rewards[SIDE_COUNT]; // NaN until it is reported
+} Match;
+
+// The text ends in a tag of the market's seed, so one sent to the wrong market is unlikely to fit.
+json_t *ledger_id_json(const Market *market, MatchId id);
+bool ledger_parse_id(const Market *market, const char *text, MatchId *id);
+
+void ledger_add_round(LiveRequest *request, int64_t number, Round round);
+
+// The pages that one call has read. Start one as {request}.
+typedef struct {
+    LiveRequest *request;
+    json_t *opened; // {page's key: its place in `pages`}
+    struct Page **pages;
+    int count, room;
+} Ledger;
+
+// NULL if there is no such match.
+const Match *ledger_find(Ledger *ledger, MatchId id);
+void ledger_set_reward(Ledger *ledger, MatchId id, Role role, double reward);
+// Writes the pages that changed.
+void ledger_close(Ledger *ledger);
