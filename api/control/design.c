@@ -61,7 +61,7 @@ static Matrix cost_to_go(Context *cx, Matrix loop, Weights weights, Matrix K) {
 }
 
 static void finish_feedback(Context *cx, Design *design, Matrix steady_gain) {
-    Feedback *feedback = &design->realization.feedback;
+    Regulator *feedback = &design->realization.feedback;
     feedback->point = design->point;
     feedback->limits = design->task->goal.limits;
     if (steady_gain.data)

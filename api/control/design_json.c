@@ -202,7 +202,7 @@ static json_t *saturation_json(Context *cx, const Design *design, json_t *warnin
 json_t *design_json(Context *cx, const Design *design) {
     const Plant *plant = &design->task->plant;
     const Model *model = &plant->model;
-    const Feedback *feedback = &design->realization.feedback;
+    const Regulator *feedback = &design->realization.feedback;
     const Sls *sls = &design->sls;
     int p = model->B.cols, horizon = design->task->horizon;
     const char *const *measurements = model_measurement_names(plant);

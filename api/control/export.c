@@ -200,7 +200,7 @@ static void write_matlab(Text *out, const Program *program) {
 
 void export_controller(Job *job, Params result, const char *format, Text *out) {
     static void (*const writers[])(Text *, const Program *) = {write_c, write_python, write_matlab};
-    Feedback feedback = feedback_from_result(result);
+    Regulator feedback = feedback_from_result(result);
     Controller controller = feedback.controller;
     Limits limits =
         feedback.limits.min.data ? feedback.limits : feedback_no_limits(job->cx, controller.D.rows);

@@ -128,11 +128,11 @@ void feedback_complete_point(Context *cx, const Plant *plant, GivenFeedback *giv
 
 // Controllers
 
-static Feedback static_feedback(Context *cx, Matrix K) {
-    return (Feedback){model_static_controller(cx, K), mat_zeros(cx, 0, K.rows)};
+static Regulator static_feedback(Context *cx, Matrix K) {
+    return (Regulator){model_static_controller(cx, K), mat_zeros(cx, 0, K.rows)};
 }
 
-static Feedback read_controller(Params fields, int inputs) {
+static Regulator read_controller(Params fields, int inputs) {
     Context *cx = fields.cx;
     if (!param_has(fields, "A") && !param_has(fields, "B") && !param_has(fields, "C"))
         return static_feedback(cx, mat_scaled(cx, -1, param_matrix(fields, "D", inputs, ANY_SIZE)));
@@ -145,17 +145,17 @@ static Feedback read_controller(Params fields, int inputs) {
     controller.B = param_matrix(fields, "B", order, ANY_SIZE);
     controller.C = param_matrix(fields, "C", inputs, order);
     controller.D = model_matrix_or_zeros(fields, "D", inputs, controller.B.cols);
-    return (Feedback){controller, model_matrix_or_zeros(fields, "E", order, inputs)};
+    return (Regulator){controller, model_matrix_or_zeros(fields, "E", order, inputs)};
 }
 
-Feedback feedback_from_result(Params result) {
+Regulator feedback_from_result(Params result) {
     if (param_has(result, "gains"))
         fail(
             result.cx, ERROR_INVALID,
             "That job has a finite horizon, so its gain changes at each step: apply its `gains` in "
             "turn, or design without `horizon`.");
     int inputs = param_count(result, "inputs"), measurements = param_count(result, "measurements");
-    Feedback feedback =
+    Regulator feedback =
         param_has(result, "controller")
             ? read_controller(param_object(result, "controller"), inputs)
             : static_feedback(result.cx, param_matrix(result, "K", inputs, measurements));
@@ -164,7 +164,7 @@ Feedback feedback_from_result(Params result) {
     return feedback;
 }
 
-static Feedback read_either_form(Params params, const Model *model) {
+static Regulator read_either_form(Params params, const Model *model) {
     int p = model->B.cols;
     if (param_has(params, "K"))
         return static_feedback(params.cx, param_matrix(params, "K", p, ANY_SIZE));
@@ -198,7 +198,7 @@ GivenFeedback feedback_read(Params params, const Plant *plant) {
 
 // Results
 
-json_t *feedback_controller_json(const Feedback *feedback) {
+json_t *feedback_controller_json(const Regulator *feedback) {
     const Controller *controller = &feedback->controller;
     return JSON_OF({"A", json_matrix(controller->A)}, {"B", json_matrix(controller->B)},
                    {"C", json_matrix(controller->C)}, {"D", json_matrix(controller->D)},

@@ -39,7 +39,7 @@ OperatingPoint feedback_find_point(Context *cx, const Plant *plant, const Equili
 
 // What a request says about the controller. `point.y` and `point.u` may still be absent.
 typedef struct {
-    Feedback feedback;
+    Regulator feedback;
     bool given;    // if not, the controller is a zero gain
     bool on_state; // it reads the state of a model that has outputs
 } GivenFeedback;
@@ -49,9 +49,9 @@ GivenFeedback feedback_read(Params params, const Plant *plant);
 // Fills in whatever the operating point lacks, `x` included.
 void feedback_complete_point(Context *cx, const Plant *plant, GivenFeedback *given);
 // The controller of an lqr result, without `point.x`. Fails for a finite horizon.
-Feedback feedback_from_result(Params result);
+Regulator feedback_from_result(Params result);
 
-json_t *feedback_controller_json(const Feedback *feedback);
+json_t *feedback_controller_json(const Regulator *feedback);
 json_t *feedback_point_json(OperatingPoint point);
 json_t *feedback_limits_json(Limits limits); // NULL if absent
 json_t *feedback_poles_json(Eigen poles, int count);

@@ -74,7 +74,7 @@ static void *prepare(Job *job, Demand *demand) {
     request->steps = param_int(given, "steps");
     request->trajectories = param_int(given, "trajectories");
     const Model *model = &request->plant.model;
-    const Feedback *feedback = &request->given.feedback;
+    const Regulator *feedback = &request->given.feedback;
     int n = model->A.rows, p = model->B.cols;
     request->columns = 1 + n + p + model->C.rows;
     double rows = (request->steps + 1.0) * request->trajectories;
@@ -109,7 +109,7 @@ static void *prepare(Job *job, Demand *demand) {
 // An inline plant in open loop starts from zero, whether or not it can rest there.
 static void settle_point(Context *cx, Request *request) {
     const Model *model = &request->plant.model;
-    Feedback *feedback = &request->given.feedback;
+    Regulator *feedback = &request->given.feedback;
     if (request->given.given || request->plant.identified || feedback->point.u.data)
         feedback_complete_point(cx, &request->plant, &request->given);
     else

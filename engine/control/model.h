@@ -50,7 +50,7 @@ typedef struct {
     Matrix windup; // states x inputs
     OperatingPoint point;
     Limits limits;
-} Feedback;
+} Regulator;
 
 // Every [A B] + left^(1/2) F right^(1/2) with |F| <= 1. Without `left` and `right`, every A and B
 // within eps_A and eps_B in the spectral norm.

@@ -73,10 +73,10 @@ Servo servo_integrating(Context *cx, const Model *model, Weights weights,
 }
 
 // The controller s[t+1] = A s + B y + applied u, u = C s + D y, with u substituted.
-static Feedback with_input_fed_back(Context *cx, Controller open, Matrix applied) {
-    return (Feedback){{mat_add(cx, open.A, mat_mul(cx, applied, open.C)),
-                       mat_add(cx, open.B, mat_mul(cx, applied, open.D)), open.C, open.D},
-                      mat_copy(cx, applied)};
+static Regulator with_input_fed_back(Context *cx, Controller open, Matrix applied) {
+    return (Regulator){{mat_add(cx, open.A, mat_mul(cx, applied, open.C)),
+                        mat_add(cx, open.B, mat_mul(cx, applied, open.D)), open.C, open.D},
+                       mat_copy(cx, applied)};
 }
 
 Realization servo_realize(Context *cx, const Servo *servo, Controller law) {
@@ -147,7 +147,7 @@ double servo_optimal_cost(Context *cx, const Model *model, Weights weights) {
 }
 
 void servo_add_antiwindup(Context *cx, const Servo *servo, Matrix K, double spectral_radius,
-                          Feedback *feedback) {
+                          Regulator *feedback) {
     const Model *model = servo->model;
     int n = model->A.rows, count = servo->tracked.rows;
     if (count == 0)
