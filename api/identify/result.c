@@ -24,7 +24,8 @@ static json_t *steady_state_gain(Context *cx, const Model *model) {
     Matrix gain, less = mat_sub(cx, mat_identity(cx, model->A.rows), model->A);
     if (model->B.cols == 0 || !linalg_try_solve(cx, less, model->B, &gain))
         return json_null();
-    return json_matrix(model_has_outputs(model) ? mat_add(cx, mat_mul(cx, model->C, gain), model->D) : gain);
+    return json_matrix(model_has_outputs(model) ? mat_add(cx, mat_mul(cx, model->C, gain), model->D)
+                                                : gain);
 }
 
 // {model, poles, spectral_radius, steady_state_gain}
@@ -47,7 +48,8 @@ static json_t *linear_model(Context *cx, const Subject *subject, const Model *mo
     return JSON_OF({"model", name_model(subject, json)},
                    {"poles", JSON_OF({"real", json_doubles(poles.real, model->A.rows)},
                                      {"imaginary", json_doubles(poles.imaginary, model->A.rows)})},
-                   {"spectral_radius", json_double(radius)}, {"steady_state_gain", radius < 1 ? steady_state_gain(cx, model) : json_null()});
+                   {"spectral_radius", json_double(radius)},
+                   {"steady_state_gain", radius < 1 ? steady_state_gain(cx, model) : json_null()});
 }
 
 // The same for a regression on lags. Its state is the log's own if those are states, one step back.

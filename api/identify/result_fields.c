@@ -138,8 +138,8 @@ static const Field selection_fields[] = {
         {"log", FIELD_OBJECT, "Where the log was taken.", .fields = log_fields},                   \
         {"poles", FIELD_OBJECT, "The eigenvalues of A.", .fields = pole_fields},                   \
         {"spectral_radius", FIELD_NUMBER, "The largest modulus among them."},                      \
-        {"steady_state_gain", FIELD_MATRIX, "Outputs or states x inputs, of a stable model."}, \
-{"lags", FIELD_OBJECT, "Of a model on past rows.", .fields = lag_fields}, {                \
+        {"steady_state_gain", FIELD_MATRIX, "Outputs or states x inputs, of a stable model."},     \
+        {"lags", FIELD_OBJECT, "Of a model on past rows.", .fields = lag_fields}, {                \
         "equations", FIELD_TEXT, "A model on past rows or on features, written out.", LIST         \
     }
 

@@ -69,10 +69,10 @@ typedef struct {
     const IdentifyRequest *request;
     const Subject *subject;
     json_t *result;
-} Companion;
+} Attempt;
 
 static void fit_companion(Context *cx, void *argument) {
-    Companion *companion = argument;
+    Attempt *companion = argument;
     const IdentifyRequest *request = companion->request;
     Arx arx = arx_fit(cx, companion->subject->log, request->orders, &request->linear);
     if (!arx.fit.whiteness.white)
@@ -82,12 +82,25 @@ static void fit_companion(Context *cx, void *argument) {
         companion->result = result_of_arx(cx, companion->subject, &arx);
 }
 
+static void fit_subspace_model(Context *cx, void *argument) {
+    Attempt *attempt = argument;
+    OutputFit fit = outputs_fit(cx, attempt->subject->log, &attempt->request->subspace);
+    attempt->result = result_of_outputs(cx, attempt->subject, &fit);
+}
+
 static json_t *fit_subspace(Job *job, const IdentifyRequest *request, const Subject *subject) {
-    OutputFit fit = outputs_fit(job->cx, subject->log, &request->subspace);
-    Companion companion = {request, subject};
+    Attempt best = {request, subject}, companion = best;
+    bool fitted = context_attempt(job->cx, fit_subspace_model, &best);
+    Error error = job->cx->error;
+    context_progress(job->cx, 0.8);
     if (request->keeps_arx)
         context_attempt(job->cx, fit_companion, &companion);
-    return JSON_ADD(result_of_outputs(job->cx, subject, &fit), {"arx", companion.result});
+    if (fitted)
+        return JSON_ADD(best.result, {"arx", companion.result});
+    // A log can be too short for any subspace method, and yet do for a few lags.
+    if (!companion.result || request->subspace.order || request->subspace.horizon)
+        fail_with(job->cx, &error);
+    return JSON_ADD(companion.result, {"method", json_string("arx")});
 }
 
 static json_t *fit_states(Job *job, const IdentifyRequest *request, const Subject *subject) {

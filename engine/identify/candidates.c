@@ -1,17 +1,17 @@
 #include "engine/identify/candidates.h"
 
 #include "engine/core/linalg.h"
-#include "engine/core/pool.h"
+
 #include "engine/identify/poles.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 static const int usual_horizons[MAX_HORIZONS] = {5, 10, 15, 20, 30};
-static const int usual_orders[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 20, 24, 30};
+
 
 enum {
-    ALWAYS_TRIED_ORDER = 8,
+    REFINING_STEPS = 20,
     WINDOWS_PER_VALUE = 4, // for each value in a window's past
     SEARCHED_WINDOW_VALUES = 600,
     NUCLEAR_HANKEL_ROWS = 90,
@@ -19,7 +19,7 @@ enum {
 
 #define EXACT_BELOW 1e-7 // errors that small are all as good as none
 #define MOST_GROWTH 1e8  // of a free run along a stretch, past which it cannot be fitted
-#define INSTABILITY_MARGIN 1.5
+#define REFINING_WORK 2e10 // multiplications, past which fewer steps are taken
 
 // Horizons
 
@@ -64,7 +64,13 @@ int candidates_horizons(Context *cx, const Workbench *bench, int *horizons) {
 
 // Building one candidate
 
-static void find_subspaces(Context *cx, const Workbench *bench, const Log *log, int horizon,
+// Under feedback, an input moves with the output of its own row whether or not it drives it.
+bool candidates_allow_feedthrough(const Workbench *bench) {
+    Decision feedthrough = bench->settings->feedthrough;
+    return feedthrough == YES || (feedthrough == DECIDE && !bench->by_prediction);
+}
+
+void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, int horizon,
                            const Subspace *subspaces, Nuclear *nuclear) {
     Compression compression = compress(cx, log, horizon, bench->settings->offset);
     if (subspaces[NUCLEAR].observability.data) {
@@ -74,17 +80,14 @@ static void find_subspaces(Context *cx, const Workbench *bench, const Log *log, 
             *nuclear = found;
         return;
     }
-    Decision feedthrough = bench->settings->feedthrough;
-    subspace_find(cx, &compression, bench->by_prediction,
-                  feedthrough == YES || (feedthrough == DECIDE && !bench->by_prediction),
-                  subspaces);
+    subspace_find(cx, &compression, bench->by_prediction, candidates_allow_feedthrough(bench), subspaces);
 }
 
 Subspace candidates_subspace(Context *cx, const Workbench *bench, const Log *log, Recipe recipe,
                              Nuclear *nuclear) {
     Subspace subspaces[SUBSPACE_METHODS] = {0};
     subspaces[recipe.method] = subspace_new(cx, log->outputs, recipe.horizon);
-    find_subspaces(cx, bench, log, recipe.horizon, subspaces, nuclear);
+    candidates_subspaces(cx, bench, log, recipe.horizon, subspaces, nuclear);
     return subspaces[recipe.method];
 }
 
@@ -114,6 +117,13 @@ bool candidates_build(Context *cx, const Workbench *bench, const Subspace *subsp
     }
     *filter = refine_linear(cx, filter, candidates_freedom(bench, recipe.feedthrough), log);
     return true;
+}
+
+Filter candidates_refine(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe, const Log *log) {
+    Freedom freedom = candidates_freedom(bench, recipe.feedthrough);
+    freedom.dynamics = true;
+    double steps = REFINING_WORK / (refine_work(filter, freedom) * (double)log->rows);
+    return refine_iterate(cx, filter, freedom, log, (int)fmin(REFINING_STEPS, ceil(steps)));
 }
 
 // Scoring
@@ -146,151 +156,12 @@ double candidates_error(Context *cx, const Workbench *bench, const Filter *filte
     double mean = 0;
     for (int i = 0; i < filter->C.rows; i++)
         mean += errors[i] / filter->C.rows;
+    double values = 0, fitted = 0;
+    for (int t = first; t < bench->rows.values.rows; t++) {
+        values += bench->rows.complete[t] * filter->C.rows;
+        fitted += (bench->rows.complete[t] && bench->rows.history[t] == 0) * filter->A.rows;
+    }
+    mean *= sqrt((values + fitted) / (values - fitted));
     return isfinite(mean) ? fmax(mean, EXACT_BELOW) : INFINITY;
 }
 
-double candidates_margin(const Workbench *bench, int more_parameters) {
-    double rows = (double)bench->excerpt.rows;
-    if (bench->by_prediction) // Schwarz's criterion, as these errors are white
-        return exp(more_parameters * log(rows) / (2 * rows * bench->whole.outputs));
-    return 1 + 0.05 * fmin(1, sqrt(1000 / rows));
-}
-
-// Choosing
-
-typedef struct {
-    const Workbench *bench;
-    int horizons[MAX_HORIZONS];
-    Subspace subspaces[MAX_HORIZONS][SUBSPACE_METHODS];
-    int count;
-    Recipe recipes[MAX_HORIZONS * SUBSPACE_METHODS];
-    const Subspace *sources[MAX_HORIZONS * SUBSPACE_METHODS];
-} Contest;
-
-static void prepare_horizon(Context *cx, size_t index, void *argument) {
-    const Contest *contest = argument;
-    find_subspaces(cx, contest->bench, &contest->bench->training, contest->horizons[index],
-                   contest->subspaces[index], NULL);
-}
-
-typedef struct {
-    const Workbench *bench;
-    const Subspace *subspace;
-    Recipe recipe;
-} Entry;
-
-static void score_entry(Context *cx, void *argument) {
-    Entry *entry = argument;
-    const Workbench *bench = entry->bench;
-    Filter filter;
-    if (candidates_build(cx, bench, entry->subspace, entry->recipe, &bench->training, &filter))
-        entry->recipe.error = candidates_error(cx, bench, &filter, 0, (int)bench->training.rows);
-}
-
-static Recipe scored(Context *cx, const Workbench *bench, const Subspace *subspace, Recipe recipe) {
-    Entry entry = {bench, subspace, recipe};
-    entry.recipe.error = INFINITY;
-    context_attempt(cx, score_entry, &entry);
-    return entry.recipe;
-}
-
-// A pole outside the circle is usually an accident, so it stays only if the log clearly wants it.
-static void score_recipe(Context *cx, size_t index, void *argument) {
-    Contest *contest = argument;
-    const Workbench *bench = contest->bench;
-    Recipe *recipe = &contest->recipes[index];
-    recipe->error = INFINITY;
-    if (recipe->order > bench->whole.outputs * (recipe->horizon - 1))
-        return;
-    recipe->keeps_poles = false;
-    *recipe = scored(cx, bench, contest->sources[index], *recipe);
-    if (bench->by_prediction) // these are the predictor's poles, and not the plant's
-        return;
-    Recipe unstable = *recipe;
-    unstable.keeps_poles = true;
-    unstable = scored(cx, bench, contest->sources[index], unstable);
-    if (unstable.error * INSTABILITY_MARGIN < recipe->error)
-        *recipe = unstable;
-}
-
-static void open_contest(Context *cx, Contest *contest) {
-    const Workbench *bench = contest->bench;
-    SubspaceMethod wanted = bench->settings->method;
-    Decision feedthrough = bench->settings->feedthrough;
-    int horizons = candidates_horizons(cx, bench, contest->horizons);
-    for (int i = 0; i < horizons; i++)
-        for (SubspaceMethod method = 0; method < SUBSPACE_METHODS; method++) {
-            if (wanted == SUBSPACE_METHODS ? method == NUCLEAR : method != wanted)
-                continue;
-            contest->subspaces[i][method] =
-                subspace_new(cx, bench->whole.outputs, contest->horizons[i]);
-            contest->sources[contest->count] = &contest->subspaces[i][method];
-            contest->recipes[contest->count++] =
-                (Recipe){method, contest->horizons[i],
-                         .feedthrough = feedthrough == YES ||
-                                        (feedthrough == DECIDE && !bench->by_prediction)};
-        }
-    parallel_for(cx, horizons, prepare_horizon, contest);
-}
-
-// The position of the best recipe of that order.
-static int try_order(Context *cx, Contest *contest, int order, Selection *selection) {
-    for (int i = 0; i < contest->count; i++)
-        contest->recipes[i].order = order;
-    parallel_for(cx, contest->count, score_recipe, contest);
-    int best = 0;
-    for (int i = 0; i < contest->count; i++) {
-        selection->candidates += isfinite(contest->recipes[i].error);
-        if (contest->recipes[i].error < contest->recipes[best].error)
-            best = i;
-    }
-    return best;
-}
-
-// The first of the orders tried that no later one beats by its margin.
-static int lowest_good_order(const Workbench *bench, const Selection *selection) {
-    int per_state = bench->whole.outputs + log_columns(&bench->whole), chosen = 0;
-    for (int i = 1; i < selection->count; i++) {
-        int more = per_state * (selection->orders[i] - selection->orders[chosen]);
-        if (selection->errors[i] * candidates_margin(bench, more) < selection->errors[chosen])
-            i = ++chosen;
-    }
-    return chosen;
-}
-
-Recipe candidates_choose(Context *cx, const Workbench *bench, Selection *selection) {
-    Contest *contest = NEW(cx, Contest);
-    contest->bench = bench;
-    open_contest(cx, contest);
-    int given = bench->settings->order, orders = given ? 1 : COUNT_OF(usual_orders), chosen = 0;
-    Recipe winners[COUNT_OF(usual_orders)] = {0};
-    const Subspace *sources[COUNT_OF(usual_orders)] = {0};
-    *selection = (Selection){.orders = NEW_ARRAY(cx, int, orders),
-                             .errors = NEW_ARRAY(cx, double, orders),
-                             .feedback = selection->feedback};
-    for (int i = 0; i < orders; i++) {
-        int order = given ? given : usual_orders[i];
-        if (!given && order > MAX(ALWAYS_TRIED_ORDER, 3 * usual_orders[chosen] / 2 + 2))
-            break;
-        int best = try_order(cx, contest, order, selection);
-        winners[i] = contest->recipes[best];
-        sources[i] = contest->sources[best];
-        selection->orders[i] = order;
-        selection->errors[selection->count++] = winners[i].error;
-        chosen = lowest_good_order(bench, selection);
-        context_progress(cx, 0.6 * order / (order + 4.0));
-    }
-    Recipe recipe = winners[chosen];
-    if (!isfinite(recipe.error))
-        fail(cx, ERROR_NOT_IDENTIFIABLE,
-             "No model could be fitted. Check that the outputs vary throughout the log, or use the "
-             "method arx.");
-    if (recipe.feedthrough && bench->settings->feedthrough == DECIDE) {
-        Recipe plain = recipe;
-        plain.feedthrough = false;
-        plain = scored(cx, bench, sources[chosen], plain);
-        if (plain.error <= recipe.error * sqrt(candidates_margin(bench, 0)))
-            return plain;
-    }
-    return recipe;
-}

@@ -19,6 +19,7 @@ typedef struct {
     int horizon, order;
     bool feedthrough;
     bool keeps_poles; // outside the unit circle, which are otherwise reflected
+    bool refined;
     double error;
 } Recipe;
 
@@ -26,7 +27,10 @@ typedef struct {
 int candidates_horizons(Context *cx, const Workbench *bench, int *horizons);
 enum { MAX_HORIZONS = 5 };
 
-// The subspace of one method. `nuclear` receives that method's impulse response, and may be NULL.
+bool candidates_allow_feedthrough(const Workbench *bench);
+// Fills those of the subspaces that are allocated. `nuclear` receives that method's impulse response, and may be NULL.
+void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, int horizon, const Subspace *subspaces, Nuclear *nuclear);
+// The same for one recipe.
 Subspace candidates_subspace(Context *cx, const Workbench *bench, const Log *log, Recipe recipe,
                              Nuclear *nuclear);
 Freedom candidates_freedom(const Workbench *bench, bool feedthrough);
@@ -34,15 +38,16 @@ Freedom candidates_freedom(const Workbench *bench, bool feedthrough);
 bool candidates_build(Context *cx, const Workbench *bench, const Subspace *subspace, Recipe recipe,
                       const Log *log, Filter *filter);
 
+// Minimises the error over all the filter's entries.
+Filter candidates_refine(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe, const Log *log);
+
 // For each output, the errors' norm over that of its variation, on the excerpt's rows from `first`.
 // Initial states are fitted to the rows before `known`.
 double *candidates_errors(Context *cx, const Workbench *bench, const Filter *filter, int first,
                           int known);
-// Their mean. INFINITY if the filter diverges.
+// Their mean, raised by what fitting the initial states takes off it. INFINITY if the filter diverges.
 double candidates_error(Context *cx, const Workbench *bench, const Filter *filter, int first,
                         int known);
-// The factor by which a more complex model must lower the error to be preferred.
-double candidates_margin(const Workbench *bench, int more_parameters);
 
-// Tries them all. Fills in the selection's candidates, orders and errors.
-Recipe candidates_choose(Context *cx, const Workbench *bench, Selection *selection);
+
+

@@ -21,6 +21,15 @@ Filter filter_copy(Context *cx, const Filter *filter) {
                     mat_copy(cx, filter->C), mat_copy(cx, filter->D), mat_copy(cx, filter->d)};
 }
 
+void filter_assign(const Filter *target, const Filter *source) {
+    mat_assign(target->A, source->A);
+    mat_assign(target->B, source->B);
+    mat_assign(target->c, source->c);
+    mat_assign(target->C, source->C);
+    mat_assign(target->D, source->D);
+    mat_assign(target->d, source->d);
+}
+
 // [I -D], which takes a row [y u] to y - D u.
 static Matrix less_feedthrough(Context *cx, const Filter *filter) {
     return mat_hstack(cx, mat_identity(cx, filter->C.rows), mat_scaled(cx, -1, filter->D));

@@ -16,6 +16,7 @@ typedef struct {
 // With everything but A and C zero.
 Filter filter_new(Context *cx, Matrix A, Matrix C, int inputs);
 Filter filter_copy(Context *cx, const Filter *filter);
+void filter_assign(const Filter *target, const Filter *source);
 // The filter of the same plant whose innovation gain is greater by `change`.
 Filter filter_add_gain(Context *cx, const Filter *filter, Matrix change);
 Matrix filter_gain(Context *cx, const Filter *filter);

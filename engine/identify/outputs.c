@@ -3,21 +3,22 @@
 #include "engine/control/lyapunov.h"
 #include "engine/control/riccati.h"
 #include "engine/core/linalg.h"
-#include "engine/identify/candidates.h"
+#include "engine/identify/contest.h"
 #include "engine/identify/linear.h"
 
 #include <math.h>
 
-enum { REFINING_STEPS = 20, GAIN_STEPS = 10 };
+enum {  GAIN_STEPS = 10 };
 
 #define TRAINING_SHARE 0.75
-#define REFINING_WORK 2e10 // multiplications, past which fewer steps are taken
-#define GAIN_WORK 4e7      // for each step, past which fewer rows are used
+
+#define GAIN_WORK 4e7 // multiplications in each step, past which fewer rows are used
 #define DIVERGED_ABOVE 100 // error over the output's own variation
 
 // Feedback matters when it is both certain and more than slight.
 #define FEEDBACK_PROBABILITY 1e-6
 #define FEEDBACK_SHARE 0.02
+#define GOOD_FREE_RUN 60 // percent
 
 typedef struct {
     double *centre, *scale, *per_scale;
@@ -91,14 +92,6 @@ static void settle_terms(Context *cx, Workbench *bench, Selection *selection) {
                            selection->feedback.share > FEEDBACK_SHARE;
 }
 
-static Filter refined(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe,
-                      const Log *log) {
-    Freedom freedom = candidates_freedom(bench, recipe.feedthrough);
-    freedom.dynamics = true;
-    double steps = REFINING_WORK / (refine_work(filter, freedom) * (double)log->rows);
-    return refine_iterate(cx, filter, freedom, log, (int)fmin(REFINING_STEPS, ceil(steps)));
-}
-
 // Gives a free run the innovation gain that predicts best.
 static Filter with_gain(Context *cx, const Workbench *bench, const Filter *filter, const Log *log) {
     if (bench->by_prediction)
@@ -125,25 +118,12 @@ static double *held_out_fit(Context *cx, const Workbench *bench, const Filter *f
     return fit;
 }
 
-// The chosen model on the training rows, refined if the rows held out agree.
-static Filter train(Context *cx, const Workbench *bench, Recipe recipe, OutputFit *fit) {
-    Subspace subspace = candidates_subspace(cx, bench, &bench->training, recipe, NULL);
-    Filter filter;
-    candidates_build(cx, bench, &subspace, recipe, &bench->training, &filter);
-    int split = (int)bench->training.rows;
-    if (bench->settings->refine) {
-        Filter better = refined(cx, bench, &filter, recipe, &bench->training);
-        fit->refined = candidates_error(cx, bench, &better, split, split) <
-                       candidates_error(cx, bench, &filter, split, split);
-        if (fit->refined)
-            filter = better;
-    }
-    Filter predictor = with_gain(cx, bench, &filter, &bench->training);
-    Filter free_run = filter_free_run(cx, &filter);
-    fit->selection.held_out_rows = bench->excerpt.rows - split;
-    fit->selection.free_run_fit = held_out_fit(cx, bench, &free_run);
-    fit->selection.one_step_fit = held_out_fit(cx, bench, &predictor);
-    return filter;
+static void judge_held_out(Context *cx, const Workbench *bench, const Filter *trained, Selection *selection) {
+    Filter predictor = with_gain(cx, bench, trained, &bench->training);
+    Filter free_run = filter_free_run(cx, trained);
+    selection->held_out_rows = bench->excerpt.rows - bench->training.rows;
+    selection->free_run_fit = held_out_fit(cx, bench, &free_run);
+    selection->one_step_fit = held_out_fit(cx, bench, &predictor);
 }
 
 // The same recipe on every row. Its new poles are taken unless those from training do better.
@@ -154,8 +134,8 @@ static Filter refit(Context *cx, const Workbench *bench, Recipe recipe, const Fi
     fit->singular_values = subspace.singular_values;
     fit->singular_count = subspace.observability.cols;
     fit->impulse_response = nuclear.response;
-    if (fit->refined)
-        return refined(cx, bench, trained, recipe, &bench->whole);
+    if (recipe.refined)
+ return candidates_refine(cx, bench, trained, recipe, &bench->whole);
     Freedom freedom = candidates_freedom(bench, recipe.feedthrough);
     Filter best = refine_linear(cx, trained, freedom, &bench->excerpt), fresh;
     int rows = (int)bench->excerpt.rows;
@@ -242,28 +222,45 @@ static void restore_units(Context *cx, const Filter *predictor, Units units, Out
             AT(response, i, j) *= units.scale[i] * units.per_scale[m + j % p];
 }
 
-OutputFit outputs_fit(Context *cx, const Log *log, const OutputSettings *settings) {
-    OutputFit fit = {.columns = log_summary(cx, log)};
-    require_informative(cx, log, &fit.columns, settings->offset);
-    Units units = standard_units(cx, &fit.columns, settings->offset);
-    Workbench bench = open_workbench(cx, log, units, settings);
-    settle_terms(cx, &bench, &fit.selection);
-
-    Recipe recipe = candidates_choose(cx, &bench, &fit.selection);
-    Filter trained = train(cx, &bench, recipe, &fit);
-    context_progress(cx, 0.7);
-    Filter filter = refit(cx, &bench, recipe, &trained, &fit);
-    Filter predictor = with_gain(cx, &bench, &filter, &bench.excerpt);
-    context_progress(cx, 0.9);
-
-    fit.transitions = log_count_histories(cx, log, 1)[1];
-    fit.method = recipe.method;
-    fit.horizon = recipe.horizon;
-    fit.feedthrough = recipe.feedthrough;
-    fit.by_prediction = bench.by_prediction;
-    fit.penalty = bench.penalty;
-    fit.initial_state = first_state(cx, &bench, &filter);
-    describe(cx, &bench, &predictor, &fit);
+// Completes `fit`, which has what is known of the log.
+static OutputFit choose_and_fit(Context *cx, const Workbench *bench, Units units, OutputFit fit) {
+    Winner winner = contest_run(cx, bench, &fit.selection);
+    judge_held_out(cx, bench, &winner.filter, &fit.selection);
+    Filter filter = refit(cx, bench, winner.recipe, &winner.filter, &fit);
+    Filter predictor = with_gain(cx, bench, &filter, &bench->excerpt);
+    fit.method = winner.recipe.method;
+    fit.horizon = winner.recipe.horizon;
+    fit.feedthrough = winner.recipe.feedthrough;
+    fit.refined = winner.recipe.refined;
+    fit.by_prediction = bench->by_prediction;
+    fit.penalty = bench->penalty;
+    fit.initial_state = first_state(cx, bench, &filter);
+    describe(cx, bench, &predictor, &fit);
     restore_units(cx, &predictor, units, &fit);
     return fit;
+}
+
+static double mean_free_run_fit(const OutputFit *fit) {
+    double sum = 0;
+    for (int i = 0; i < fit->model.C.rows; i++)
+        sum += fit->selection.free_run_fit[i];
+    return isnan(sum) ? -INFINITY : sum / fit->model.C.rows;
+}
+
+OutputFit outputs_fit(Context *cx, const Log *log, const OutputSettings *settings) {
+    OutputFit known = {.columns = log_summary(cx, log), .transitions = log_count_histories(cx, log, 1)[1]};
+    require_informative(cx, log, &known.columns, settings->offset);
+    Units units = standard_units(cx, &known.columns, settings->offset);
+    Workbench bench = open_workbench(cx, log, units, settings);
+    settle_terms(cx, &bench, &known.selection);
+    OutputFit fit = choose_and_fit(cx, &bench, units, known);
+
+    // A predictor reveals the plant only if it leaves nothing but noise. If it does not, and a model
+    // fitted as in open loop simulates well and better, that one is the safer guide.
+    bool suspected = bench.by_prediction && log->inputs > 0 && settings->feedback == DECIDE;
+    if (!suspected || fit.whiteness.white)
+        return fit;
+    bench.by_prediction = false;
+    OutputFit open = choose_and_fit(cx, &bench, units, known);
+    return mean_free_run_fit(&open) > fmax(GOOD_FREE_RUN, mean_free_run_fit(&fit)) ? open : fit;
 }

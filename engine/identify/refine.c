@@ -221,20 +221,11 @@ Filter refine_linear(Context *cx, const Filter *filter, Freedom freedom, const L
     return damped_step(cx, filter, &layout, sum_over_log(cx, filter, &layout, log), LEAST_DAMPING);
 }
 
-static void filter_assign(const Filter *target, const Filter *source) {
-    mat_assign(target->A, source->A);
-    mat_assign(target->B, source->B);
-    mat_assign(target->c, source->c);
-    mat_assign(target->C, source->C);
-    mat_assign(target->D, source->D);
-    mat_assign(target->d, source->d);
-}
-
 Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const Log *log,
                       int steps) {
     Layout layout = layout_of(filter, freedom);
     Filter best = filter_copy(cx, filter);
-    double widest = fmax(1, linalg_spectral_radius(cx, filter->A));
+    double widest = fmax(1 - 2 / (double)log->rows, linalg_spectral_radius(cx, filter->A));
     double lowest = sum_over_log(cx, filter, NULL, log).data[0], damping = 1e-4, before = INFINITY;
     for (int step = 0; step < steps && lowest < before * (1 - CONVERGED_BELOW); step++) {
         ArenaMark mark = arena_mark(cx);

@@ -19,7 +19,7 @@ typedef struct {
 
 // The best entries, in one pass, when neither `dynamics` nor `gain` is free.
 Filter refine_linear(Context *cx, const Filter *filter, Freedom freedom, const Log *log);
-// Levenberg-Marquardt steps, up to `steps` of them. A stable filter stays stable.
+// Levenberg-Marquardt steps, up to `steps` of them. No pole is made slower than the log can show.
 Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const Log *log,
                       int steps);
 // Multiplications for each row of the log in one step.

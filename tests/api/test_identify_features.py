@@ -37,7 +37,7 @@ def test_a_library_finds_the_equations_and_lqr_uses_their_linearisation(daemon, 
     model, linear = job["result"]["model"], job["result"]["linearized"]["model"]
     found = [{f: c for f, c in zip(model["features"], row, strict=True) if c} for row in model["coefficients"]]
     assert found[0] == pytest.approx({"speed": 0.05}, abs=1e-4)
-    assert found[1] == pytest.approx({"speed": -0.1, '"motor torque"': 0.2, "sin(angle)": -0.5}, abs=1e-4)
+    assert found[1] == pytest.approx({"speed": -0.1, "'motor torque'": 0.2, "sin(angle)": -0.5}, abs=1e-4)
     assert job["result"]["equations"][0].startswith("angle[t+1] = angle + 0.0")
     A, B, c = matrices(linear, "ABc")
     assert np.c_[A, B] == pytest.approx(np.array([[1, 0.05, 0], [0.5, 0.9, 0.2]]), abs=1e-4)

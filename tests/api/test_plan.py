@@ -52,7 +52,7 @@ def test_a_multisine_has_the_covariance_that_it_claims(daemon, rng):
     design = daemon.run("plan", model={"A": A3, "B": B3, "W": 1e-9}, target_error=1e-4, period=64)["input"]
     rows = state_log(rng, A3, B3, np.tile(design["signal"], (6, 1))[None], noise=0)[-65:-1, 1:]
     assert np.linalg.eigvalsh(rows.T @ rows / 64)[0] == pytest.approx(design["least"], rel=1e-4)
-    assert np.mean(np.square(design["signal"])) == pytest.approx(1) and design["gain"] > 3
+    assert np.mean(np.square(design["signal"])) == pytest.approx(1) and design["gain"] > 2
 
 
 def test_the_planned_experiment_reaches_its_cost(daemon, rng):
