@@ -9,7 +9,6 @@
 
 static const int usual_horizons[MAX_HORIZONS] = {5, 10, 15, 20, 30};
 
-
 enum {
     REFINING_STEPS = 20,
     WINDOWS_PER_VALUE = 4, // for each value in a window's past
@@ -17,8 +16,8 @@ enum {
     NUCLEAR_HANKEL_ROWS = 90,
 };
 
-#define EXACT_BELOW 1e-7 // errors that small are all as good as none
-#define MOST_GROWTH 1e8  // of a free run along a stretch, past which it cannot be fitted
+#define EXACT_BELOW 1e-7   // errors that small are all as good as none
+#define MOST_GROWTH 1e8    // of a free run along a stretch, past which it cannot be fitted
 #define REFINING_WORK 2e10 // multiplications, past which fewer steps are taken
 
 // Horizons
@@ -64,14 +63,8 @@ int candidates_horizons(Context *cx, const Workbench *bench, int *horizons) {
 
 // Building one candidate
 
-// Under feedback, an input moves with the output of its own row whether or not it drives it.
-bool candidates_allow_feedthrough(const Workbench *bench) {
-    Decision feedthrough = bench->settings->feedthrough;
-    return feedthrough == YES || (feedthrough == DECIDE && !bench->by_prediction);
-}
-
 void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, int horizon,
-                           const Subspace *subspaces, Nuclear *nuclear) {
+                          const Subspace *subspaces, Nuclear *nuclear) {
     Compression compression = compress(cx, log, horizon, bench->settings->offset);
     if (subspaces[NUCLEAR].observability.data) {
         Nuclear found = nuclear_fit(cx, &compression, bench->penalty);
@@ -80,7 +73,8 @@ void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, i
             *nuclear = found;
         return;
     }
-    subspace_find(cx, &compression, bench->by_prediction, candidates_allow_feedthrough(bench), subspaces);
+    subspace_find(cx, &compression, bench->by_prediction, bench->feedthrough,
+                  subspaces);
 }
 
 Subspace candidates_subspace(Context *cx, const Workbench *bench, const Log *log, Recipe recipe,
@@ -119,7 +113,8 @@ bool candidates_build(Context *cx, const Workbench *bench, const Subspace *subsp
     return true;
 }
 
-Filter candidates_refine(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe, const Log *log) {
+Filter candidates_refine(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe,
+                         const Log *log) {
     Freedom freedom = candidates_freedom(bench, recipe.feedthrough);
     freedom.dynamics = true;
     double steps = REFINING_WORK / (refine_work(filter, freedom) * (double)log->rows);
@@ -164,4 +159,3 @@ double candidates_error(Context *cx, const Workbench *bench, const Filter *filte
     mean *= sqrt((values + fitted) / (values - fitted));
     return isfinite(mean) ? fmax(mean, EXACT_BELOW) : INFINITY;
 }
-

@@ -11,6 +11,7 @@ typedef struct {
     Log whole, excerpt, training; // each a part of the one before, or all of it
     Chunk rows;                   // of the excerpt
     bool by_prediction;
+    bool feedthrough; // in the candidates as they are first compared
     double penalty;
 } Workbench;
 
@@ -27,9 +28,11 @@ typedef struct {
 int candidates_horizons(Context *cx, const Workbench *bench, int *horizons);
 enum { MAX_HORIZONS = 5 };
 
-bool candidates_allow_feedthrough(const Workbench *bench);
-// Fills those of the subspaces that are allocated. `nuclear` receives that method's impulse response, and may be NULL.
-void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, int horizon, const Subspace *subspaces, Nuclear *nuclear);
+
+// Fills those of the subspaces that are allocated. `nuclear` receives that method's impulse
+// response, and may be NULL.
+void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, int horizon,
+                          const Subspace *subspaces, Nuclear *nuclear);
 // The same for one recipe.
 Subspace candidates_subspace(Context *cx, const Workbench *bench, const Log *log, Recipe recipe,
                              Nuclear *nuclear);
@@ -39,15 +42,14 @@ bool candidates_build(Context *cx, const Workbench *bench, const Subspace *subsp
                       const Log *log, Filter *filter);
 
 // Minimises the error over all the filter's entries.
-Filter candidates_refine(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe, const Log *log);
+Filter candidates_refine(Context *cx, const Workbench *bench, const Filter *filter, Recipe recipe,
+                         const Log *log);
 
 // For each output, the errors' norm over that of its variation, on the excerpt's rows from `first`.
 // Initial states are fitted to the rows before `known`.
 double *candidates_errors(Context *cx, const Workbench *bench, const Filter *filter, int first,
                           int known);
-// Their mean, raised by what fitting the initial states takes off it. INFINITY if the filter diverges.
+// Their mean, raised by what fitting the initial states takes off it. INFINITY if the filter
+// diverges.
 double candidates_error(Context *cx, const Workbench *bench, const Filter *filter, int first,
                         int known);
-
-
-

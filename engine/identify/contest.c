@@ -8,8 +8,11 @@ static const int usual_orders[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 20
 
 enum { ALWAYS_TRIED_ORDER = 8, POLISHED_ORDERS = 4, MAX_RECIPES = MAX_HORIZONS * SUBSPACE_METHODS };
 
-// A pole outside the circle is usually an accident. It stays if that lowers the error by this factor.
+// A pole outside the circle is usually an accident. It stays if that lowers the error by this
+// factor.
 #define INSTABILITY_MARGIN 1.5
+// The same for a feedthrough that no test found, which may be standing in for a delay or a fast pole.
+#define FEEDTHROUGH_MARGIN 1.3
 
 typedef struct {
     const Workbench *bench;
@@ -39,8 +42,10 @@ static double margin(const Workbench *bench, int more_parameters) {
 static void score_entry(Context *cx, void *argument) {
     Entry *entry = argument;
     const Workbench *bench = entry->bench;
-    if (candidates_build(cx, bench, entry->subspace, entry->recipe, &bench->training, &entry->filter))
-        entry->recipe.error = candidates_error(cx, bench, &entry->filter, 0, (int)bench->training.rows);
+    if (candidates_build(cx, bench, entry->subspace, entry->recipe, &bench->training,
+                         &entry->filter))
+        entry->recipe.error =
+            candidates_error(cx, bench, &entry->filter, 0, (int)bench->training.rows);
 }
 
 static Entry scored(Context *cx, Entry entry) {
@@ -67,7 +72,9 @@ static void open_contest(Context *cx, Contest *contest) {
             Subspace *subspace = &contest->subspaces[i][method];
             *subspace = subspace_new(cx, bench->whole.outputs, contest->horizons[i]);
             contest->entries[contest->count++] = (Entry){
-                bench, subspace, {method, contest->horizons[i], .feedthrough = candidates_allow_feedthrough(bench)}};
+                bench,
+                subspace,
+                {method, contest->horizons[i], .feedthrough = bench->feedthrough}};
         }
     parallel_for(cx, horizons, prepare_horizon, contest);
 }
@@ -110,19 +117,20 @@ static int lowest_good_order(const Contest *contest, int count) {
     return chosen;
 }
 
-// Drops a feedthrough that hardly helps, and keeps a refinement that the rows held out agree with.
+// Settles the feedthrough, and keeps a refinement that the rows held out agree with.
 static void polish(Context *cx, size_t index, void *argument) {
     Contest *contest = argument;
     const Workbench *bench = contest->bench;
     Entry *winner = &contest->winners[contest->chosen - (int)index], entry = scored(cx, *winner);
     if (!isfinite(entry.recipe.error))
         return;
-    if (entry.recipe.feedthrough && bench->settings->feedthrough == DECIDE) {
-        Entry plain = entry;
-        plain.recipe.feedthrough = false;
-        plain = scored(cx, plain);
-        if (plain.recipe.error <= entry.recipe.error * margin(bench, 0))
-            entry = plain;
+    if (bench->settings->feedthrough == DECIDE && !bench->by_prediction) {
+        Entry other = entry;
+        other.recipe.feedthrough = !bench->feedthrough;
+        other = scored(cx, other);
+        double allowed = bench->feedthrough ? margin(bench, 0) : 1 / FEEDTHROUGH_MARGIN;
+        if (other.recipe.error <= entry.recipe.error * allowed)
+            entry = other;
     }
     if (bench->settings->refine) {
         int split = (int)bench->training.rows;
@@ -151,18 +159,23 @@ Winner contest_run(Context *cx, const Workbench *bench, Selection *selection) {
             break;
         Entry *winner = &contest->winners[tried];
         *winner = best_of_order(cx, contest, order, selection);
-        winner->filter = filter_new(cx, mat_zeros(cx, order, order), mat_zeros(cx, bench->whole.outputs, order), bench->whole.inputs);
+        winner->filter =
+            filter_new(cx, mat_zeros(cx, order, order), mat_zeros(cx, bench->whole.outputs, order),
+                       bench->whole.inputs);
         contest->chosen = lowest_good_order(contest, tried + 1);
         context_progress(cx, 0.6 * order / (order + 4.0));
     }
     if (!isfinite(contest->winners[contest->chosen].recipe.error))
         fail(cx, ERROR_NOT_IDENTIFIABLE,
-             "No model could be fitted. Check that the outputs vary throughout the log, or use the method arx.");
+             "No model could be fitted. Check that the outputs vary throughout the log, or use the "
+             "method arx.");
 
-    // A spare state often only makes up for a pole that is slightly off, so lower orders get their chance too.
+    // A spare state often only makes up for a pole that is slightly off, so lower orders get their
+    // chance too.
     int polished = bench->settings->refine ? MIN(contest->chosen + 1, POLISHED_ORDERS) : 1;
     parallel_for(cx, polished, polish, contest);
-    const Entry *winner = &contest->winners[MAX(contest->chosen + 1 - polished, lowest_good_order(contest, contest->chosen + 1))];
+    const Entry *winner = &contest->winners[MAX(contest->chosen + 1 - polished,
+                                                lowest_good_order(contest, contest->chosen + 1))];
     for (selection->count = 0; selection->count < tried; selection->count++) {
         selection->orders[selection->count] = contest->winners[selection->count].recipe.order;
         selection->errors[selection->count] = contest->winners[selection->count].recipe.error;

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { TESTED_ROWS = 16384, INPUT_LAGS = 20, MOST_REGRESSORS = 200, ROWS_PER_REGRESSOR = 8 };
+enum { TESTED_VALUES = 1 << 15, FEWEST_TESTED_ROWS = 4096, INPUT_LAGS = 20, MOST_REGRESSORS = 200, ROWS_PER_REGRESSOR = 8 };
 
 // An input that its own past gives away, such as a sum of sines, leaves only rounding to explain.
 #define PREDICTABLE_BELOW 1e-8
@@ -21,7 +21,7 @@ Feedback feedback_test(Context *cx, const Log *log) {
     int m = log->outputs, p = log->inputs, columns = m + p;
     Feedback found = {NAN, NAN, NAN};
     ArenaMark mark = arena_mark(cx);
-    Log joint = log_excerpt(cx, log, TESTED_ROWS);
+    Log joint = log_excerpt(cx, log, MAX(FEWEST_TESTED_ROWS, TESTED_VALUES / columns));
     joint.outputs = columns;
     joint.inputs = 0;
     const int64_t *counts = log_count_histories(cx, &joint, INPUT_LAGS);

@@ -78,7 +78,7 @@ double *linear_centre(Context *cx, Lags lags, const Regression *regression) {
 // Without noise, several outputs can have more lags between them than the plant has states. The
 // spare ones are then dependent, and the fit is exact without them.
 static bool has_only_spare_lags(Lags lags, const Estimate *estimate) {
- 
+
     for (int j = 0; j < lags_regressors(lags); j++)
         if (estimate->dependent[j] && (j < lags.m || j >= lags_regressors(lags) - lags.p))
             return false;

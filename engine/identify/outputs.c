@@ -8,11 +8,11 @@
 
 #include <math.h>
 
-enum {  GAIN_STEPS = 10 };
+enum { GAIN_STEPS = 10 };
 
 #define TRAINING_SHARE 0.75
 
-#define GAIN_WORK 4e7 // multiplications in each step, past which fewer rows are used
+#define GAIN_WORK 4e7      // multiplications in each step, past which fewer rows are used
 #define DIVERGED_ABOVE 100 // error over the output's own variation
 
 // Feedback matters when it is both certain and more than slight.
@@ -70,26 +70,31 @@ static Workbench open_workbench(Context *cx, const Log *log, Units units,
     return bench;
 }
 
-// Decides what the candidates are judged by, and chooses the nuclear norm's penalty.
-static void settle_terms(Context *cx, Workbench *bench, Selection *selection) {
+static double nuclear_penalty(Context *cx, const Workbench *bench) {
+    int horizons[MAX_HORIZONS];
+    candidates_horizons(cx, bench, horizons);
+    // The first window of these ends at the first row held out.
+    Log rest = log_slice(&bench->excerpt, MAX(0, bench->training.rows - 2 * horizons[0] + 1), bench->excerpt.rows);
+    Compression training = compress(cx, &bench->training, horizons[0], bench->settings->offset);
+    Compression held_out = compress(cx, &rest, horizons[0], bench->settings->offset);
+    return nuclear_choose_penalty(cx, &training, &held_out);
+}
+
+static bool needs_predictor(Context *cx, const Workbench *bench, Selection *selection) {
     const OutputSettings *settings = bench->settings;
     selection->feedback = (Feedback){NAN, NAN, NAN};
-    bench->by_prediction = bench->whole.inputs == 0 || settings->feedback == YES;
-    if (settings->method == NUCLEAR && settings->penalty == 0) {
-        int horizons[MAX_HORIZONS];
-        candidates_horizons(cx, bench, horizons);
-        // The first window of these ends at the first row held out.
-        Log rest = log_slice(&bench->excerpt, MAX(0, bench->training.rows - 2 * horizons[0] + 1),
-                             bench->excerpt.rows);
-        Compression training = compress(cx, &bench->training, horizons[0], settings->offset);
-        Compression held_out = compress(cx, &rest, horizons[0], settings->offset);
-        bench->penalty = nuclear_choose_penalty(cx, &training, &held_out);
-    }
-    if (bench->whole.inputs == 0 || settings->feedback != DECIDE || settings->method == NUCLEAR)
-        return;
-    selection->feedback = feedback_test(cx, &bench->excerpt);
-    bench->by_prediction = selection->feedback.probability < FEEDBACK_PROBABILITY &&
-                           selection->feedback.share > FEEDBACK_SHARE;
+    if (settings->feedback == DECIDE || settings->feedthrough == DECIDE)
+        selection->feedback = feedback_test(cx, &bench->excerpt);
+    bool found = selection->feedback.probability < FEEDBACK_PROBABILITY && selection->feedback.share > FEEDBACK_SHARE;
+    return bench->whole.inputs == 0 || settings->feedback == YES ||
+           (settings->feedback == DECIDE && settings->method != NUCLEAR && found);
+}
+
+// Under feedback, an input moves with the output of its own row whether or not it drives it.
+static void judge_by(Workbench *bench, bool prediction, Feedback feedback) {
+    Decision feedthrough = bench->settings->feedthrough;
+    bench->by_prediction = prediction;
+    bench->feedthrough = feedthrough == YES || (feedthrough == DECIDE && !prediction && feedback.p_instantaneous < WHITENESS_LEVEL);
 }
 
 // Gives a free run the innovation gain that predicts best.
@@ -118,7 +123,8 @@ static double *held_out_fit(Context *cx, const Workbench *bench, const Filter *f
     return fit;
 }
 
-static void judge_held_out(Context *cx, const Workbench *bench, const Filter *trained, Selection *selection) {
+static void judge_held_out(Context *cx, const Workbench *bench, const Filter *trained,
+                           Selection *selection) {
     Filter predictor = with_gain(cx, bench, trained, &bench->training);
     Filter free_run = filter_free_run(cx, trained);
     selection->held_out_rows = bench->excerpt.rows - bench->training.rows;
@@ -135,7 +141,7 @@ static Filter refit(Context *cx, const Workbench *bench, Recipe recipe, const Fi
     fit->singular_count = subspace.observability.cols;
     fit->impulse_response = nuclear.response;
     if (recipe.refined)
- return candidates_refine(cx, bench, trained, recipe, &bench->whole);
+        return candidates_refine(cx, bench, trained, recipe, &bench->whole);
     Freedom freedom = candidates_freedom(bench, recipe.feedthrough);
     Filter best = refine_linear(cx, trained, freedom, &bench->excerpt), fresh;
     int rows = (int)bench->excerpt.rows;
@@ -248,19 +254,23 @@ static double mean_free_run_fit(const OutputFit *fit) {
 }
 
 OutputFit outputs_fit(Context *cx, const Log *log, const OutputSettings *settings) {
-    OutputFit known = {.columns = log_summary(cx, log), .transitions = log_count_histories(cx, log, 1)[1]};
+    OutputFit known = {.columns = log_summary(cx, log),
+                       .transitions = log_count_histories(cx, log, 1)[1]};
     require_informative(cx, log, &known.columns, settings->offset);
     Units units = standard_units(cx, &known.columns, settings->offset);
     Workbench bench = open_workbench(cx, log, units, settings);
-    settle_terms(cx, &bench, &known.selection);
+    if (settings->method == NUCLEAR && settings->penalty == 0)
+        bench.penalty = nuclear_penalty(cx, &bench);
+    bool prediction = needs_predictor(cx, &bench, &known.selection);
+    judge_by(&bench, prediction, known.selection.feedback);
     OutputFit fit = choose_and_fit(cx, &bench, units, known);
 
-    // A predictor reveals the plant only if it leaves nothing but noise. If it does not, and a model
-    // fitted as in open loop simulates well and better, that one is the safer guide.
+    // A predictor reveals the plant only if it leaves nothing but noise. If it does not, and a
+    // model fitted as in open loop simulates well and better, that one is the safer guide.
     bool suspected = bench.by_prediction && log->inputs > 0 && settings->feedback == DECIDE;
     if (!suspected || fit.whiteness.white)
         return fit;
-    bench.by_prediction = false;
+    judge_by(&bench, false, known.selection.feedback);
     OutputFit open = choose_and_fit(cx, &bench, units, known);
     return mean_free_run_fit(&open) > fmax(GOOD_FREE_RUN, mean_free_run_fit(&fit)) ? open : fit;
 }
