@@ -22,6 +22,9 @@ ArsSettings ars_settings_read(Params params, ArsSettings preset) {
                             .noise = param_number(params, "noise"),
                             .directions = param_int(params, "directions")};
 
+    if (settings.variant == ARS_BRS && !param_has(params, "step_size"))
+        param_fail(params, "step_size",
+                   "is required for BRS, where it depends on the size of the returns.");
     if (settings.variant != ARS_FAST) {
         param_set_default(params, "step_size", json_double(preset.step_size));
         settings.step_size = param_number(params, "step_size");

@@ -50,7 +50,8 @@ static bool is_rough_now(const Run *run) {
 static void charge(Spent *spent, const Batch *batch) {
     spent->episodes += batch->count;
     for (int i = 0; i < batch->count; i++)
-        spent->steps += batch->episodes[i].outcome.steps;
+        spent->steps += batch->episodes[i].outcome.steps +
+                        (batch->episodes[i].outcome.ending == ENDED_DIVERGED);
 }
 
 // Training
@@ -119,6 +120,10 @@ static void iterate(Context *cx, const Run *run) {
             training->diverged++;
         else if (!ran_away(run->environment, &episodes[i].seen))
             ars_observe(ars, &episodes[i].seen);
+    if (training->diverged == training->training.steps)
+        fail(cx, ERROR_NUMERICAL,
+             "Every episode diverged in its first step. Check that the reward and the observations "
+             "are finite, and that the model's time step is short enough.");
     ars_update(cx, ars, directions, training_returns(cx, &batch, run->plan->survival_bonus));
 }
 

@@ -84,6 +84,10 @@ def test_each_variant_nears_the_lqr_optimum(daemon, variant):
     assert (result["episodes"], result["steps"]) == (150 * 32, 150 * 32 * 300)
 
 
+def test_basic_random_search_descends(daemon):
+    assert daemon.run("ars", env=LINEAR, variant="BRS", step_size=1e-4, iterations=300)["gap"] < 0.03
+
+
 def test_the_linear_search_does_not_depend_on_units(daemon):
     T, S = np.diag([1e4, 1e-3]), 1e3
     model = {"A": T @ A @ np.linalg.inv(T), "B": T @ B / S, "W": T @ T}
@@ -192,6 +196,7 @@ def test_exported_policies_act_the_same(daemon, rng, tmp_path):
         ("ars", {"env": CARTPOLE, "variant": "V2", "directions": 4, "top": 2}, "top"),
         ("ars", {"env": CARTPOLE, "directions": 4, "top": 5}, "top"),
         ("ars", {"env": CARTPOLE, "variant": "fast", "step_size": 0.1}, "step_size"),
+        ("ars", {"env": CARTPOLE, "variant": "BRS"}, "step_size"),
         ("ars", {"env": CARTPOLE, "rough": {"horizon": 5}}, "rough"),
         ("ars", {"env": CARTPOLE | {"reward": "1"}}, "env.reward"),
         ("ars", {"env": CARTPOLE | {"Q": 1}}, "env.Q"),

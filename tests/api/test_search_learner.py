@@ -43,7 +43,7 @@ def test_updates_are_those_of_the_paper(daemon, rng, variant, top):
 
 @pytest.mark.parametrize("variant", ["BRS", "V1", "V1-t"])
 def test_equal_and_huge_returns_do_no_harm(daemon, variant):
-    path = create(daemon, variant=variant)
+    path = create(daemon, variant=variant, step_size=10)
     for batch, value in enumerate([0, 0.1, -1e308]):
         daemon.post(path + "/tell", {"batch": batch, "returns": [value] * 8})
         assert not np.any(daemon.get(path)["policy"]["M"])

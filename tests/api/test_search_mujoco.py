@@ -172,6 +172,10 @@ def test_mujocos_own_reset_counts_as_divergence(daemon):
     assert (result["steps"], result["diverged"]) == (0, True)
 
 
+def test_a_search_that_cannot_take_a_step_says_so(daemon):
+    assert "diverged in its first step" in daemon.refusal("ars", env=custom(reward="log(-1)"))["detail"]
+
+
 def test_meshes_and_includes_come_from_the_assets(daemon):
     head = '<compiler meshdir="/usr/share"/><include file="parts.xml"/>'
     parts = b'<mujocoinclude><asset><mesh file="a/tip.stl"/><mesh name="b" file="b/tip.stl"/></asset></mujocoinclude>'
