@@ -13,7 +13,7 @@ bool design_can_sample(int states, int inputs) {
 
 Design design_start(Context *cx, const DesignTask *task) {
     const Model *model = &task->plant.model;
-    Design design = {task, .point = feedback_find_point(cx, &task->plant, &task->goal)};
+    Design design = {task, .point = regulator_find_point(cx, &task->plant, &task->goal)};
     if (!task->integral) {
         design.servo = servo_plain(cx, model, task->weights);
         return design;
@@ -60,12 +60,12 @@ static Matrix cost_to_go(Context *cx, Matrix loop, Weights weights, Matrix K) {
     return P;
 }
 
-static void finish_feedback(Context *cx, Design *design, Matrix steady_gain) {
-    Regulator *feedback = &design->realization.feedback;
-    feedback->point = design->point;
-    feedback->limits = design->task->goal.limits;
+static void finish_regulator(Context *cx, Design *design, Matrix steady_gain) {
+    Regulator *regulator = &design->realization.regulator;
+    regulator->point = design->point;
+    regulator->limits = design->task->goal.limits;
     if (steady_gain.data)
-        servo_add_antiwindup(cx, &design->servo, steady_gain, design->spectral_radius, feedback);
+        servo_add_antiwindup(cx, &design->servo, steady_gain, design->spectral_radius, regulator);
 }
 
 // Takes K as the design's gain. P is its cost-to-go, if that is already known.
@@ -87,7 +87,7 @@ static void adopt_gain(Context *cx, Design *design, Matrix K, Matrix P) {
     }
     Matrix scored = servo->tracked.rows > 0 ? cost_to_go(cx, loop, servo->scored, K) : design->P;
     design->cost = mat_dot(scored, design->realization.noise) + design->realization.estimation_cost;
-    finish_feedback(cx, design, K);
+    finish_regulator(cx, design, K);
 }
 
 static void design_schedule(Context *cx, Design *design) {
@@ -98,7 +98,7 @@ static void design_schedule(Context *cx, Design *design) {
     design->P = design->schedule.P;
     design->cost = design->schedule.cost;
     design->spectral_radius = NAN;
-    design->realization.feedback.limits = task->goal.limits;
+    design->realization.regulator.limits = task->goal.limits;
     design->certificate = certificate_withheld(
         "finite_horizon",
         "A certificate bounds the cost of a loop that runs for ever. Leave out `horizon` for one.");
@@ -112,7 +112,7 @@ static void design_ce(Context *cx, Design *design) {
     if (certificate_is_barred(&task->evidence, &design->certificate))
         return;
     if (model_needs_filter(servo->model)) {
-        Loop loop = loop_close(cx, servo->model, design->realization.feedback.controller);
+        Loop loop = loop_close(cx, servo->model, design->realization.regulator.controller);
         Claim claim = certificate_claim_loop(cx, servo->model, &task->evidence, design->point,
                                              &loop, task->weights, task->seed);
         design->certificate = certificate_for_gain(cx, &claim, loop.K);
@@ -208,7 +208,7 @@ static bool design_sls(Context *cx, Design *design) {
     design->realization = servo_realize(cx, servo, sls->controller);
     design->cost = sls->cost;
     design->spectral_radius = sls->spectral_radius;
-    finish_feedback(cx, design, sls->steady_gain);
+    finish_regulator(cx, design, sls->steady_gain);
     return !design->certificate.reason;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/control/certificate.h"
-#include "api/control/feedback.h"
+#include "api/control/regulator.h"
 #include "engine/control/horizon.h"
 #include "engine/control/servo.h"
 #include "engine/control/sls.h"

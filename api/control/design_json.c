@@ -49,20 +49,20 @@ const Field design_result_fields[] = {
     {"P", FIELD_MATRIX, "Its cost-to-go on the model, over the state and then any integrators."},
     {"cost", FIELD_NUMBER, "Average cost per step on the model, from the operating point."},
     {"spectral_radius", FIELD_NUMBER, "Of the closed loop on the model."},
-    {"poles", FIELD_OBJECT, "Of that loop.", .fields = feedback_poles_fields},
+    {"poles", FIELD_OBJECT, "Of that loop.", .fields = regulator_poles_fields},
     {"dt", FIELD_NUMBER, "The sample time, if the model has one."},
     {"operating_point", FIELD_OBJECT, "The equilibrium that is held.",
-     .fields = feedback_point_fields},
+     .fields = regulator_point_fields},
     {"extrapolates", FIELD_BOOLEAN, "That point lies outside the range of the log."},
     {"controller", FIELD_OBJECT, "The whole controller, if it is dynamic.",
-     .fields = feedback_controller_fields},
+     .fields = regulator_controller_fields},
     {"integral", FIELD_OBJECT, "The integral action.", .fields = integral_fields},
     {"estimator", FIELD_OBJECT, "The Kalman filter, if the state is estimated.",
      .fields = estimator_fields},
     {"gains", FIELD_MATRIX, "For a finite horizon: u[t] = u0 - gains[t] (x[t] - x0).", LIST},
     {"fir_length", FIELD_INTEGER, "For `sls`: the length of the response."},
     {"response", FIELD_OBJECT, "For `sls`: the closed loop's response.", .fields = response_fields},
-    {"input_limits", FIELD_OBJECT, "As requested.", .fields = feedback_limits_fields},
+    {"input_limits", FIELD_OBJECT, "As requested.", .fields = regulator_limits_fields},
     {"saturation", FIELD_OBJECT, "The region in which no limit acts, and so the certificate holds.",
      .fields = saturation_fields},
     {"certificate", FIELD_OBJECT, "What is proved about the real plant.",
@@ -82,7 +82,7 @@ static const char *law_of(const Design *design) {
     bool at_zero = mat_max_abs(design->point.x) == 0 && mat_max_abs(design->point.u) == 0;
     if (design->task->horizon > 0)
         return at_zero ? "u[t] = -gains[t] x[t]" : "u[t] = u0 - gains[t] (x[t] - x0)";
-    if (design->realization.feedback.controller.A.rows > 0)
+    if (design->realization.regulator.controller.A.rows > 0)
         return "u = u0 + C s + D (y - y0); s[t+1] = A s + B (y - y0)";
     return at_zero ? "u = -K x" : "u = u0 - K (x - x0)";
 }
@@ -202,7 +202,7 @@ static json_t *saturation_json(Context *cx, const Design *design, json_t *warnin
 json_t *design_json(Context *cx, const Design *design) {
     const Plant *plant = &design->task->plant;
     const Model *model = &plant->model;
-    const Regulator *feedback = &design->realization.feedback;
+    const Regulator *regulator = &design->realization.regulator;
     const Sls *sls = &design->sls;
     int p = model->B.cols, horizon = design->task->horizon;
     const char *const *measurements = model_measurement_names(plant);
@@ -219,11 +219,12 @@ json_t *design_json(Context *cx, const Design *design) {
         {"P", json_matrix(design->P)}, {"cost", json_double(design->cost)},
         {"spectral_radius", json_double(design->spectral_radius)},
         {"poles",
-         design->pole_count > 0 ? feedback_poles_json(design->poles, design->pole_count) : NULL},
+         design->pole_count > 0 ? regulator_poles_json(design->poles, design->pole_count) : NULL},
         {"dt", model->dt > 0 ? json_double(model->dt) : json_null()},
-        {"operating_point", feedback_point_json(design->point)},
+        {"operating_point", regulator_point_json(design->point)},
         {"extrapolates", json_boolean(extrapolates)},
-        {"controller", feedback->controller.A.rows > 0 ? feedback_controller_json(feedback) : NULL},
+        {"controller",
+         regulator->controller.A.rows > 0 ? regulator_controller_json(regulator) : NULL},
         {"integral", design->servo.tracked.rows > 0 ? integral_json(cx, design) : NULL},
         {"estimator", design->kalman.covariance.data ? estimator_json(design) : NULL},
         {"gains", horizon > 0 ? matrices_json(design->schedule.gains, horizon) : NULL},
@@ -231,7 +232,7 @@ json_t *design_json(Context *cx, const Design *design) {
         {"response", sls->length > 0 ? JSON_OF({"x", matrices_json(sls->x, sls->length)},
                                                {"u", matrices_json(sls->u, sls->length)})
                                      : NULL},
-        {"input_limits", feedback_limits_json(feedback->limits)},
-        {"saturation", feedback->limits.min.data ? saturation_json(cx, design, warnings) : NULL},
+        {"input_limits", regulator_limits_json(regulator->limits)},
+        {"saturation", regulator->limits.min.data ? saturation_json(cx, design, warnings) : NULL},
         {"certificate", certificate_json(&design->certificate)}, {"warnings", warnings});
 }

@@ -1,7 +1,7 @@
 // Each program is a header, the constants, and a fixed text that steps the controller.
 #include "api/control/export.h"
 
-#include "api/control/feedback.h"
+#include "api/control/regulator.h"
 #include "api/formats/code.h"
 
 #include <string.h>
@@ -200,24 +200,24 @@ static void write_matlab(Text *out, const Program *program) {
 
 void export_controller(Job *job, Params result, const char *format, Text *out) {
     static void (*const writers[])(Text *, const Program *) = {write_c, write_python, write_matlab};
-    Regulator feedback = feedback_from_result(result);
-    Controller controller = feedback.controller;
-    Limits limits =
-        feedback.limits.min.data ? feedback.limits : feedback_no_limits(job->cx, controller.D.rows);
+    Regulator regulator = regulator_from_result(result);
+    Controller controller = regulator.controller;
+    Limits limits = regulator.limits.min.data ? regulator.limits
+                                              : regulator_no_limits(job->cx, controller.D.rows);
     Program program = {CODE_C,
                        result,
                        controller.A.rows,
                        controller.D.cols,
                        controller.D.rows,
-                       {{"y0", feedback.point.y, true},
-                        {"u0", feedback.point.u, true},
+                       {{"y0", regulator.point.y, true},
+                        {"u0", regulator.point.u, true},
                         {"u_min", limits.min, true},
                         {"u_max", limits.max, true},
                         {"A", controller.A},
                         {"B", controller.B},
                         {"C", controller.C},
                         {"D", controller.D},
-                        {"E", feedback.windup}}};
+                        {"E", regulator.windup}}};
     while (program.language < CODE_MATLAB &&
            strcmp(format, export_controller_formats[program.language]) != 0)
         program.language++;

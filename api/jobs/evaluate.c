@@ -1,6 +1,6 @@
 // Judges a given controller on a plant.
 #include "api/control/analysis.h"
-#include "api/control/feedback.h"
+#include "api/control/regulator.h"
 #include "api/job.h"
 #include "engine/control/lyapunov.h"
 #include "engine/control/servo.h"
@@ -39,7 +39,7 @@ static const Field result[] = {
     {"stable", FIELD_BOOLEAN,
      "Whether the loop is stable on the model. If not, most of the rest is null."},
     {"spectral_radius", FIELD_NUMBER, "Of the closed loop."},
-    {"poles", FIELD_OBJECT, "Of the closed loop.", .fields = feedback_poles_fields},
+    {"poles", FIELD_OBJECT, "Of the closed loop.", .fields = regulator_poles_fields},
     {"cost", FIELD_NUMBER, "Average cost per step, about the loop's equilibrium."},
     {"optimal_cost", FIELD_NUMBER,
      "The least cost of any controller that reads the same measurements."},
@@ -62,7 +62,7 @@ typedef struct {
     Plant plant;
     Weights weights;
     Evidence evidence;
-    GivenFeedback given;
+    GivenRegulator given;
 } Subject;
 
 typedef struct {
@@ -72,18 +72,14 @@ typedef struct {
 
 static Subject read_subject(Params request, Plant plant) {
     Subject subject = {plant, model_read_weights(request, &plant),
-                       certificate_read_evidence(request, &plant), feedback_read(request, &plant)};
-    if (subject.given.on_state) {
-        const Model *model = &plant.model;
-        subject.plant.model = (Model){model->A, model->B, model->c, model->W, .dt = model->dt};
-        subject.given.on_state = false;
-    }
+                       certificate_read_evidence(request, &plant), regulator_read(request, &plant)};
+    regulator_drop_unread_outputs(&subject.plant, &subject.given);
     return subject;
 }
 
 static int loop_order(const Subject *subject) {
     const Model *model = &subject->plant.model;
-    return model->A.rows + model->C.rows + subject->given.feedback.controller.A.rows;
+    return model->A.rows + model->C.rows + subject->given.regulator.controller.A.rows;
 }
 
 static void read_parts(Params given, int order, int channels, bool parts[PART_COUNT]) {
@@ -149,14 +145,14 @@ static Certificate certify(const Job *job, Subject *subject, double *scale) {
     Certificate certificate;
     if (certificate_is_barred(&subject->evidence, &certificate))
         return certificate;
-    Loop loop = loop_close(cx, &subject->plant.model, subject->given.feedback.controller);
+    Loop loop = loop_close(cx, &subject->plant.model, subject->given.regulator.controller);
     if (!lyapunov_is_stable(cx, loop.transfer.A))
         return certificate_withheld("unstable",
                                     "The loop is unstable on the ARX model of the same data.");
-    feedback_complete_point(cx, &subject->plant, &subject->given);
+    regulator_complete_point(cx, &subject->plant, &subject->given);
     Claim claim =
         certificate_claim_loop(cx, &subject->plant.model, &subject->evidence,
-                               subject->given.feedback.point, &loop, subject->weights, job->seed);
+                               subject->given.regulator.point, &loop, subject->weights, job->seed);
     certificate = certificate_for_gain(cx, &claim, loop.K);
     if (scale)
         *scale = isnan(certificate.tolerance) ? robust_tolerance(cx, &claim.problem, loop.K)
@@ -168,7 +164,7 @@ static json_t *run(Job *job, void *prepared) {
     Context *cx = job->cx;
     Request *request = prepared;
     const Subject *subject = &request->judged;
-    Loop loop = loop_close(cx, &subject->plant.model, subject->given.feedback.controller);
+    Loop loop = loop_close(cx, &subject->plant.model, subject->given.regulator.controller);
     Analysis analysis = {&subject->plant, model_measurement_names(&subject->plant), loop,
                          weights_padded(cx, subject->weights, loop.extra),
                          linalg_eigenvalues(cx, loop.transfer.A)};
@@ -191,7 +187,7 @@ static json_t *run(Job *job, void *prepared) {
     return JSON_OF(
         {"stable", json_boolean(stable)},
         {"spectral_radius", json_double(analysis.spectral_radius)},
-        {"poles", feedback_poles_json(analysis.poles, loop.A.rows)}, {"cost", json_double(cost)},
+        {"poles", regulator_poles_json(analysis.poles, loop.A.rows)}, {"cost", json_double(cost)},
         {"optimal_cost", json_double(optimum.cost)}, {"h2_norm", json_double(sqrt(cost))},
         {"h_infinity_norm",
          json_double(parts[PART_NORMS] ? analysis_h_infinity(cx, &analysis) : NAN)},

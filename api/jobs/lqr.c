@@ -161,9 +161,9 @@ static DesignTask read_task(const Job *job, Plant plant, DesignMethod method) {
     Params request = job->params;
     DesignTask task = {plant, model_read_weights(request, &plant),
                        certificate_read_evidence(request, &plant),
-                       feedback_goal_near_log(job->cx, &plant), .seed = job->seed};
+                       regulator_goal_near_log(job->cx, &plant), .seed = job->seed};
     task.goal.setpoint = read_setpoint(request, &plant);
-    task.goal.limits = feedback_read_limits(request, plant.model.B.cols);
+    task.goal.limits = regulator_read_limits(request, plant.model.B.cols);
     read_horizon(request, method, &task);
     read_integral(request, &task);
     // A rig cannot set u[t] from a y[t] that depends on it.

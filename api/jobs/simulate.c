@@ -1,5 +1,5 @@
 // Runs a plant, in open or closed loop, and stores the run as a data set.
-#include "api/control/feedback.h"
+#include "api/control/regulator.h"
 #include "api/job.h"
 #include "engine/control/loop.h"
 #include "engine/control/simulator.h"
@@ -49,7 +49,7 @@ static const Field result[] = {
 
 typedef struct {
     Plant plant;
-    GivenFeedback given;
+    GivenRegulator given;
     Scenario scenario;
     int steps, trajectories, columns;
 } Request;
@@ -70,11 +70,11 @@ static void *prepare(Job *job, Demand *demand) {
     Params given = job->params;
     Request *request = NEW(job->cx, Request);
     request->plant = model_read(given, "model");
-    request->given = feedback_read(given, &request->plant);
+    request->given = regulator_read(given, &request->plant);
     request->steps = param_int(given, "steps");
     request->trajectories = param_int(given, "trajectories");
     const Model *model = &request->plant.model;
-    const Regulator *feedback = &request->given.feedback;
+    const Regulator *regulator = &request->given.regulator;
     int n = model->A.rows, p = model->B.cols;
     request->columns = 1 + n + p + model->C.rows;
     double rows = (request->steps + 1.0) * request->trajectories;
@@ -83,8 +83,8 @@ static void *prepare(Job *job, Demand *demand) {
                    "The data set would hold %.3g values; the limit is %d. Take fewer steps or "
                    "trajectories.",
                    rows * request->columns, MAX_VALUES);
-    if (feedback->limits.min.data && !request->given.on_state &&
-        loop_is_instantaneous(model, feedback->controller))
+    if (regulator->limits.min.data && !request->given.on_state &&
+        loop_is_instantaneous(model, regulator->controller))
         param_fail(given, "input_limits",
                    "cannot be simulated when both the plant and the controller have a D, since the "
                    "input then depends on itself. Design with estimator \"predictor\".");
@@ -100,7 +100,7 @@ static void *prepare(Job *job, Demand *demand) {
         scenario->start = param_vector(given, "initial_state", n);
     if (param_has(given, "excitation"))
         scenario->excitation = param_matrix(given, "excitation", request->steps, p);
-    double size = request->columns + feedback->controller.A.rows;
+    double size = request->columns + regulator->controller.A.rows;
     *demand = (Demand){rows * (2e-7 + 1e-7 * request->columns + 2e-9 * size * size),
                        16.0 * CHUNK_VALUES + 200 * size * size, .creates_dataset = true};
     return request;
@@ -109,16 +109,16 @@ static void *prepare(Job *job, Demand *demand) {
 // An inline plant in open loop starts from zero, whether or not it can rest there.
 static void settle_point(Context *cx, Request *request) {
     const Model *model = &request->plant.model;
-    Regulator *feedback = &request->given.feedback;
-    if (request->given.given || request->plant.identified || feedback->point.u.data)
-        feedback_complete_point(cx, &request->plant, &request->given);
+    Regulator *regulator = &request->given.regulator;
+    if (request->given.given || request->plant.identified || regulator->point.u.data)
+        regulator_complete_point(cx, &request->plant, &request->given);
     else
-        feedback->point =
+        regulator->point =
             (OperatingPoint){mat_zeros(cx, model->A.rows, 1), mat_zeros(cx, model->B.cols, 1),
                              mat_zeros(cx, model_measurements(model), 1)};
-    request->scenario.feedback = *feedback;
+    request->scenario.regulator = *regulator;
     if (!request->scenario.start.data)
-        request->scenario.start = feedback->point.x;
+        request->scenario.start = regulator->point.x;
 }
 
 static const char *const *column_names(Context *cx, const Request *request) {

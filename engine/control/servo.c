@@ -147,7 +147,7 @@ double servo_optimal_cost(Context *cx, const Model *model, Weights weights) {
 }
 
 void servo_add_antiwindup(Context *cx, const Servo *servo, Matrix K, double spectral_radius,
-                          Regulator *feedback) {
+                          Regulator *regulator) {
     const Model *model = servo->model;
     int n = model->A.rows, count = servo->tracked.rows;
     if (count == 0)
@@ -158,6 +158,6 @@ void servo_add_antiwindup(Context *cx, const Servo *servo, Matrix K, double spec
     Matrix release = model_divide(cx, mat_mul(cx, metric, gain), mat_congruence(cx, gain, metric));
 
     int first = model_needs_filter(model) ? n : n - servo->tracked.cols;
-    mat_axpy(mat_rows(feedback->windup, first, count), -sqrt(1 - spectral_radius),
+    mat_axpy(mat_rows(regulator->windup, first, count), -sqrt(1 - spectral_radius),
              mat_transpose(cx, release));
 }

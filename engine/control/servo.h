@@ -26,7 +26,7 @@ Servo servo_integrating(Context *cx, const Model *model, Weights weights,
 
 // What a gain on the design state comes to.
 typedef struct {
-    Regulator feedback; // without its point and limits
+    Regulator regulator; // without its point and limits
     // The design state, or its estimate, moves as if under noise of this covariance.
     Matrix noise;
     // What the error of an estimate adds to the inputs' covariance, and to the cost.
@@ -47,4 +47,4 @@ double servo_optimal_cost(Context *cx, const Model *model, Weights weights);
 // Makes the integrators let go while an input is at its limit (back-calculation), faster than the
 // loop's slowest pole but not in one step. K is the steady gain on the design state.
 void servo_add_antiwindup(Context *cx, const Servo *servo, Matrix K, double spectral_radius,
-                          Regulator *feedback);
+                          Regulator *regulator);

@@ -39,7 +39,7 @@ static void stack_plant(Context *cx, Simulator *simulator) {
     simulator->sense = m > 0 && !scenario->on_state ? mat_copy(cx, simulator->observe)
                                                     : model_pad(cx, mat_identity(cx, n), n, size);
     for (int i = 0; i < simulator->sense.rows; i++)
-        AT(simulator->sense, i, one) -= scenario->feedback.point.y.data[i];
+        AT(simulator->sense, i, one) -= scenario->regulator.point.y.data[i];
 
     simulator->plant_side = mat_zeros(cx, size, 1);
     simulator->plant_side.data[one] = 1;
@@ -51,10 +51,10 @@ static void stack_plant(Context *cx, Simulator *simulator) {
 
 static void stack_controller(Context *cx, Simulator *simulator) {
     const Scenario *scenario = &simulator->scenario;
-    Controller controller = scenario->feedback.controller;
+    Controller controller = scenario->regulator.controller;
     int order = controller.A.rows, p = controller.D.rows, m = controller.D.cols;
     simulator->update =
-        mat_hstack(cx, mat_hstack(cx, controller.A, controller.B), scenario->feedback.windup);
+        mat_hstack(cx, mat_hstack(cx, controller.A, controller.B), scenario->regulator.windup);
     simulator->command =
         model_pad(cx, mat_hstack(cx, controller.C, controller.D), p, order + m + p);
     if (!scenario->on_state && loop_is_instantaneous(scenario->model, controller))
@@ -96,14 +96,14 @@ static void apply(Matrix result, Matrix M, Matrix vector) {
 // Writes the input to `u`. Returns whether a limit changed it.
 static bool choose_input(Simulator *simulator, Matrix u) {
     const Scenario *scenario = &simulator->scenario;
-    Limits limits = scenario->feedback.limits;
+    Limits limits = scenario->regulator.limits;
     Matrix wanted = simulator->wanted;
     // The measurement as it would be under u = 0; `resolve` accounts for the rest.
     mat_assign(simulator->pushed, scenario->disturbance);
     apply(simulator->error, simulator->sense, simulator->plant_side);
     apply(wanted, simulator->command, simulator->controller_side);
     for (int i = 0; i < u.rows; i++) {
-        wanted.data[i] += scenario->feedback.point.u.data[i];
+        wanted.data[i] += scenario->regulator.point.u.data[i];
         if (scenario->input_std.data[i] > 0)
             wanted.data[i] += scenario->input_std.data[i] * random_normal(&simulator->random);
         if (simulator->step < scenario->excitation.rows)

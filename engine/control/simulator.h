@@ -7,7 +7,7 @@
 
 typedef struct {
     const Model *model;
-    Regulator feedback;
+    Regulator regulator;
     bool on_state;      // the controller is given the state, even though the model has outputs
     bool noisy;         // w and v are drawn
     Matrix start;       // the state at step 0

@@ -1,12 +1,14 @@
 // Reads and writes the parts of a controller.
-#include "api/control/feedback.h"
+#include "api/control/regulator.h"
 
 #include "engine/control/riccati.h"
 #include "engine/control/sls.h"
 
+#include <string.h>
+
 enum { MAX_CONTROLLER_STATES = MAX(SLS_MAX_ORDER + SLS_MAX_STATES, MAX_STATES + MAX_INPUTS) };
 
-const Field feedback_controller_fields[] = {
+const Field regulator_controller_fields[] = {
     {"A", FIELD_MATRIX, "s[t+1] = A s + B (y - y0). Leave out A, B and C for a static controller."},
     {"B", FIELD_MATRIX, "States x measurements."},
     {"C", FIELD_MATRIX, "u = u0 + C s + D (y - y0)."},
@@ -15,37 +17,37 @@ const Field feedback_controller_fields[] = {
     {0},
 };
 
-const Field feedback_point_fields[] = {
+const Field regulator_point_fields[] = {
     {"x", FIELD_MATRIX, "The state."},
     {"u", FIELD_MATRIX, "The inputs, u0."},
     {"y", FIELD_MATRIX, "The measurements, y0: the outputs, or else the state."},
     {0},
 };
 
-const Field feedback_limits_fields[] = {
+const Field regulator_limits_fields[] = {
     {"min", FIELD_MATRIX, "One number, or one per input. None by default."},
     {"max", FIELD_MATRIX, "One number, or one per input. None by default."},
     {0},
 };
 
-const Field feedback_poles_fields[] = {
+const Field regulator_poles_fields[] = {
     {"real", FIELD_NUMBER, "Real parts.", LIST},
     {"imaginary", FIELD_NUMBER, "Imaginary parts.", LIST},
     {0},
 };
 
-Limits feedback_no_limits(Context *cx, int inputs) {
+Limits regulator_no_limits(Context *cx, int inputs) {
     Limits limits = {mat_uninitialized(cx, inputs, 1), mat_uninitialized(cx, inputs, 1)};
     mat_fill(limits.min, -INFINITY);
     mat_fill(limits.max, INFINITY);
     return limits;
 }
 
-Limits feedback_read_limits(Params params, int inputs) {
+Limits regulator_read_limits(Params params, int inputs) {
     if (!param_has(params, "input_limits"))
         return (Limits){0};
     Params given = param_object(params, "input_limits");
-    Limits limits = feedback_no_limits(params.cx, inputs);
+    Limits limits = regulator_no_limits(params.cx, inputs);
     if (param_has(given, "min"))
         limits.min = param_vector(given, "min", inputs);
     if (param_has(given, "max"))
@@ -59,7 +61,7 @@ Limits feedback_read_limits(Params params, int inputs) {
 
 // Operating points
 
-EquilibriumGoal feedback_goal_near_log(Context *cx, const Plant *plant) {
+EquilibriumGoal regulator_goal_near_log(Context *cx, const Plant *plant) {
     Logged measured = model_logged_measurements(plant);
     EquilibriumGoal goal = {
         .centre = measured.mean, .spread = measured.std, .state_spread = plant->x.std};
@@ -84,7 +86,7 @@ static _Noreturn void fail_past_limits(Context *cx, const Plant *plant, const Eq
         max[i], goal->setpoint.data ? "Move the set point, or widen the limits." : "Widen them.");
 }
 
-OperatingPoint feedback_find_point(Context *cx, const Plant *plant, const EquilibriumGoal *goal) {
+OperatingPoint regulator_find_point(Context *cx, const Plant *plant, const EquilibriumGoal *goal) {
     OperatingPoint point;
     EquilibriumStatus status = equilibrium_find(cx, &plant->model, goal, &point);
     if (status == EQUILIBRIUM_PAST_LIMITS)
@@ -110,11 +112,11 @@ static void read_point(Params params, int inputs, int measurements, bool of_stat
     point->y = param_vector(given, of_state && param_has(given, "x") ? "x" : "y", measurements);
 }
 
-void feedback_complete_point(Context *cx, const Plant *plant, GivenFeedback *given) {
-    OperatingPoint *point = &given->feedback.point;
+void regulator_complete_point(Context *cx, const Plant *plant, GivenRegulator *given) {
+    OperatingPoint *point = &given->regulator.point;
     if (!point->u.data) {
-        EquilibriumGoal goal = feedback_goal_near_log(cx, plant);
-        *point = feedback_find_point(cx, plant, &goal);
+        EquilibriumGoal goal = regulator_goal_near_log(cx, plant);
+        *point = regulator_find_point(cx, plant, &goal);
         if (given->on_state)
             point->y = point->x;
     } else if (given->on_state) {
@@ -128,14 +130,15 @@ void feedback_complete_point(Context *cx, const Plant *plant, GivenFeedback *giv
 
 // Controllers
 
-static Regulator static_feedback(Context *cx, Matrix K) {
+static Regulator static_regulator(Context *cx, Matrix K) {
     return (Regulator){model_static_controller(cx, K), mat_zeros(cx, 0, K.rows)};
 }
 
 static Regulator read_controller(Params fields, int inputs) {
     Context *cx = fields.cx;
     if (!param_has(fields, "A") && !param_has(fields, "B") && !param_has(fields, "C"))
-        return static_feedback(cx, mat_scaled(cx, -1, param_matrix(fields, "D", inputs, ANY_SIZE)));
+        return static_regulator(cx,
+                                mat_scaled(cx, -1, param_matrix(fields, "D", inputs, ANY_SIZE)));
     Controller controller = {param_matrix(fields, "A", ANY_SIZE, ANY_SIZE)};
     int order = controller.A.rows;
     if (order != controller.A.cols)
@@ -148,40 +151,44 @@ static Regulator read_controller(Params fields, int inputs) {
     return (Regulator){controller, model_matrix_or_zeros(fields, "E", order, inputs)};
 }
 
-Regulator feedback_from_result(Params result) {
+static Regulator read_designed(Params result) {
+    int inputs = param_count(result, "inputs");
+    return param_has(result, "controller")
+               ? read_controller(param_object(result, "controller"), inputs)
+               : static_regulator(result.cx, param_matrix(result, "K", inputs, ANY_SIZE));
+}
+
+Regulator regulator_from_result(Params result) {
     if (param_has(result, "gains"))
         fail(
             result.cx, ERROR_INVALID,
             "That job has a finite horizon, so its gain changes at each step: apply its `gains` in "
             "turn, or design without `horizon`.");
-    int inputs = param_count(result, "inputs"), measurements = param_count(result, "measurements");
-    Regulator feedback =
-        param_has(result, "controller")
-            ? read_controller(param_object(result, "controller"), inputs)
-            : static_feedback(result.cx, param_matrix(result, "K", inputs, measurements));
-    read_point(result, inputs, measurements, false, &feedback.point);
-    feedback.limits = feedback_read_limits(result, inputs);
-    return feedback;
+    Regulator regulator = read_designed(result);
+    Matrix D = regulator.controller.D;
+    read_point(result, D.rows, D.cols, false, &regulator.point);
+    regulator.limits = regulator_read_limits(result, D.rows);
+    return regulator;
 }
 
 static Regulator read_either_form(Params params, const Model *model) {
     int p = model->B.cols;
     if (param_has(params, "K"))
-        return static_feedback(params.cx, param_matrix(params, "K", p, ANY_SIZE));
+        return static_regulator(params.cx, param_matrix(params, "K", p, ANY_SIZE));
     if (!param_has(params, "controller"))
-        return static_feedback(params.cx, mat_zeros(params.cx, p, model_measurements(model)));
+        return static_regulator(params.cx, mat_zeros(params.cx, p, model_measurements(model)));
     if (json_is_string(param_json(params, "controller")))
-        return feedback_from_result(param_job_result(params, "controller", "lqr"));
+        return regulator_from_result(param_job_result(params, "controller", "lqr"));
     return read_controller(param_object(params, "controller"), p);
 }
 
-GivenFeedback feedback_read(Params params, const Plant *plant) {
+GivenRegulator regulator_read(Params params, const Plant *plant) {
     const Model *model = &plant->model;
     const char *name = param_has(params, "K") ? "K" : "controller";
     if (param_has(params, "K") && param_has(params, "controller"))
         param_fail(params, "controller", "and K are both given. Give one.");
-    GivenFeedback given = {read_either_form(params, model), param_has(params, name)};
-    Matrix D = given.feedback.controller.D;
+    GivenRegulator given = {read_either_form(params, model), param_has(params, name)};
+    Matrix D = given.regulator.controller.D;
     int p = model->B.cols, m = model_measurements(model);
     given.on_state = D.cols != m && D.cols == model->A.rows;
     if (D.rows != p || (D.cols != m && !given.on_state))
@@ -190,34 +197,53 @@ GivenFeedback feedback_read(Params params, const Plant *plant) {
                    D.rows, m, p);
     if (param_has(params, "operating_point"))
         read_point(params, p, D.cols, given.on_state || !model_has_outputs(model),
-                   &given.feedback.point);
+                   &given.regulator.point);
     if (param_has(params, "input_limits"))
-        given.feedback.limits = feedback_read_limits(params, p);
+        given.regulator.limits = regulator_read_limits(params, p);
     return given;
+}
+
+void regulator_drop_unread_outputs(Plant *plant, GivenRegulator *given) {
+    const Model *model = &plant->model;
+    if (given->on_state)
+        plant->model = (Model){model->A, model->B, model->c, model->W, .dt = model->dt};
+    given->on_state = false;
 }
 
 // Results
 
-json_t *feedback_controller_json(const Regulator *feedback) {
-    const Controller *controller = &feedback->controller;
-    return JSON_OF({"A", json_matrix(controller->A)}, {"B", json_matrix(controller->B)},
-                   {"C", json_matrix(controller->C)}, {"D", json_matrix(controller->D)},
-                   {"E", json_matrix(feedback->windup)});
+JobLoop regulator_loop_of_job(Params params, Params result) {
+    Plant plant = model_read(params, "model");
+    if (!param_has(result, "law")) {
+        GivenRegulator given = regulator_read(params, &plant);
+        regulator_drop_unread_outputs(&plant, &given);
+        return (JobLoop){plant, given.regulator.controller};
+    }
+    if (param_has(result, "fit") && strcmp(param_text(result, "fit"), "arx") == 0)
+        plant = model_read_fit(param_object(plant.fit, "arx"));
+    return (JobLoop){plant, read_designed(result).controller};
 }
 
-json_t *feedback_point_json(OperatingPoint point) {
+json_t *regulator_controller_json(const Regulator *regulator) {
+    const Controller *controller = &regulator->controller;
+    return JSON_OF({"A", json_matrix(controller->A)}, {"B", json_matrix(controller->B)},
+                   {"C", json_matrix(controller->C)}, {"D", json_matrix(controller->D)},
+                   {"E", json_matrix(regulator->windup)});
+}
+
+json_t *regulator_point_json(OperatingPoint point) {
     return JSON_OF({"x", json_vector(point.x)}, {"u", json_vector(point.u)},
                    {"y", json_vector(point.y)});
 }
 
-json_t *feedback_limits_json(Limits limits) {
+json_t *regulator_limits_json(Limits limits) {
     if (!limits.min.data)
         return NULL;
     return JSON_OF({"min", mat_is_finite(limits.min) ? json_vector(limits.min) : NULL},
                    {"max", mat_is_finite(limits.max) ? json_vector(limits.max) : NULL});
 }
 
-json_t *feedback_poles_json(Eigen poles, int count) {
+json_t *regulator_poles_json(Eigen poles, int count) {
     return JSON_OF({"real", json_doubles(poles.real, (size_t)count)},
                    {"imaginary", json_doubles(poles.imaginary, (size_t)count)});
 }
