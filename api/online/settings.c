@@ -1,0 +1,263 @@
+#include "api/online/settings.h"
+
+#include "api/identify/features.h"
+
+#include <string.h>
+
+#define EXPLORE_CONFIDENCE 0.95
+
+const char *const adaptive_strategy_names[] = {ADAPTIVE_STRATEGIES, NULL};
+
+const Field online_warmup_fields[] = {
+    {"steps", FIELD_INTEGER, "How many.", .min = 0, .max = 1e8},
+    {"input_std", FIELD_MATRIX, "The dither's deviation on each input. No later dither exceeds it."},
+    {0},
+};
+
+const Field online_point_fields[] = {
+    {"x", FIELD_MATRIX, "The state."},
+    {"u", FIELD_MATRIX, "The input."},
+    {0},
+};
+
+const Field online_range_fields[] = {
+    {"min", FIELD_MATRIX, "One number, or one for each."},
+    {"max", FIELD_MATRIX, "Likewise."},
+    {0},
+};
+
+void online_refuse(Params params, const char *const *names, const char *why) {
+    for (; *names; names++)
+        if (param_has(params, *names))
+            param_fail(params, *names, "%s", why);
+}
+
+const char *const *online_read_names(Params params, const char *name, char letter, int most,
+                                     int *count) {
+    const json_t *given = param_json(params, name);
+    double size = json_is_array(given) ? (double)json_array_size(given) : json_number_value(given);
+    if (size < 1 || size > most || size != floor(size))
+        param_fail(params, name, "must be a count from 1 to %d, or a list of that many names.", most);
+    if (json_is_array(given))
+        return param_texts(params, name, count);
+    *count = (int)size;
+    const char **names = NEW_ARRAY(params.cx, const char *, *count + 1);
+    for (int i = 0; i < *count; i++)
+        names[i] = arena_printf(params.cx, "%c%d", letter, i + 1);
+    return names;
+}
+
+static Matrix filled(Context *cx, int length, double value) {
+    Matrix vector = mat_uninitialized(cx, length, 1);
+    mat_fill(vector, value);
+    return vector;
+}
+
+static Matrix vector_or(Params params, const char *name, Matrix fallback) {
+    return param_has(params, name) ? param_vector(params, name, fallback.rows) : fallback;
+}
+
+Limits online_read_range(Params params, const char *name, int length) {
+    if (!param_has(params, name))
+        return (Limits){0};
+    Params range = param_object(params, name);
+    Limits limits = {vector_or(range, "min", filled(params.cx, length, -INFINITY)),
+                     vector_or(range, "max", filled(params.cx, length, INFINITY))};
+    for (int i = 0; i < length; i++)
+        if (limits.min.data[i] >= limits.max.data[i])
+            param_fail(range, "max", "must be above min, but entry %d is %g against %g.", i,
+                       limits.max.data[i], limits.min.data[i]);
+    return limits;
+}
+
+// adaptive
+
+int online_read_warmup(Params params, int steps, Matrix *input_std) {
+    param_set_default(params, "warmup", json_object());
+    Params warmup = param_object(params, "warmup");
+    param_set_default(warmup, "steps", json_integer(steps));
+    param_set_default(warmup, "input_std", json_vector(*input_std));
+    *input_std = param_vector(warmup, "input_std", input_std->rows);
+    for (int i = 0; i < input_std->rows; i++)
+        if (input_std->data[i] <= 0)
+            param_fail(warmup, "input_std", "must be positive: nothing is learned without it.");
+    return param_int(warmup, "steps");
+}
+
+static double read_forgetting(Params params, int parameters) {
+    param_set_default(params, "forgetting", json_integer(1));
+    double forgetting = param_number(params, "forgetting");
+    if ((1 - forgetting) * 4 * parameters > 1)
+        param_fail(params, "forgetting",
+                   "remembers about %.0f steps, too few for this model. Use at least %.4f.",
+                   1 / (1 - forgetting), ceil(1e4 * (1 - 0.25 / parameters)) / 1e4);
+    return forgetting;
+}
+
+static void read_point(Params params, const Plant *plant, AdaptiveSetup *setup) {
+    Context *cx = params.cx;
+    setup->x = plant->x.mean.data ? plant->x.mean : mat_zeros(cx, plant->model.A.rows, 1);
+    setup->u = plant->u.mean.data ? plant->u.mean : mat_zeros(cx, plant->model.B.cols, 1);
+    if (!param_has(params, "operating_point"))
+        return;
+    Params point = param_object(params, "operating_point");
+    setup->x = vector_or(point, "x", setup->x);
+    setup->u = vector_or(point, "u", setup->u);
+}
+
+Matrix online_usual_dither(Context *cx, const Plant *plant, Limits limits) {
+    Matrix dither = filled(cx, plant->model.B.cols, 1);
+    for (int i = 0; i < dither.rows; i++) {
+        if (plant->u.std.data && plant->u.std.data[i] > 0)
+            dither.data[i] = plant->u.std.data[i];
+        else if (limits.min.data && isfinite(limits.max.data[i] - limits.min.data[i]))
+            dither.data[i] = (limits.max.data[i] - limits.min.data[i]) / 10;
+    }
+    return dither;
+}
+
+AdaptiveSetup online_read_adaptive(Params params, const Plant *plant, AdaptiveStrategy strategy) {
+    Context *cx = params.cx;
+    int n = plant->model.A.rows, p = plant->model.B.cols;
+    AdaptiveSetup setup = {{strategy, model_read_weights(params, plant)}};
+    AdaptiveSettings *settings = &setup.settings;
+    param_weight(params, "R", p, DEFINITE);
+    read_point(params, plant, &setup);
+    settings->trust_initial_gain = param_has(params, "initial_gain");
+    settings->initial_gain = settings->trust_initial_gain ? param_matrix(params, "initial_gain", p, n)
+                                                          : mat_zeros(cx, p, n);
+    Limits limits = online_read_range(params, "input_limits", p);
+    if (limits.min.data)
+        settings->limits = (Limits){mat_sub(cx, limits.min, setup.u), mat_sub(cx, limits.max, setup.u)};
+    settings->input_std = online_usual_dither(cx, plant, limits);
+    settings->warmup = online_read_warmup(params, MAX(100, 10 * (n + p)), &settings->input_std);
+    settings->forgetting = read_forgetting(params, 2 * n + p + 1);
+    settings->confidence = param_has(params, "confidence") ? param_number(params, "confidence") : 0.95;
+
+    if (strategy == ADAPTIVE_KNOWN_B) {
+        online_refuse(params, CHOICES("exploration"), "has no effect: known_b does not explore.");
+        return setup;
+    }
+    double usual = strategy == ADAPTIVE_CE ? 0.3 : strategy == ADAPTIVE_ROBUST ? 0.2 : 1;
+    param_set_default(params, "exploration", json_double(usual));
+    settings->exploration = param_number(params, "exploration");
+    return setup;
+}
+
+json_t *online_uncertainty_json(Uncertainty set, double radius, double confidence) {
+    return JSON_OF({"confidence", json_double(confidence)}, {"left", json_matrix(set.left)},
+                   {"right", json_matrix(set.right)}, {"radius", json_double(radius)});
+}
+
+// explore
+
+static InputSet read_input_set(Params params, int p) {
+    if (param_has(params, "input_radius")) {
+        online_refuse(params, CHOICES("input_limits"), "cannot go with input_radius. Give one.");
+        return (InputSet){.radius = param_number(params, "input_radius")};
+    }
+    Limits box = online_read_range(params, "input_limits", p);
+    if (!box.min.data || !mat_is_finite(mat_sub(params.cx, box.max, box.min)))
+        param_fail(params, "input_limits",
+                   "needs both min and max, unless input_radius is given: exploration uses all the "
+                   "room that it has.");
+    return (InputSet){box};
+}
+
+static const char *const *read_columns(Params params, int *n, int *p) {
+    const char *const *states = online_read_names(params, "states", 'x', MAX_EXPLORE_SIZE, n);
+    const char *const *inputs = online_read_names(params, "inputs", 'u', MAX_EXPLORE_SIZE, p);
+    const char **names = NEW_ARRAY(params.cx, const char *, *n + *p + 1);
+    for (int i = 0; i < *n + *p; i++) {
+        names[i] = i < *n ? states[i] : inputs[i - *n];
+        for (int j = 0; j < i; j++)
+            if (strcmp(names[i], names[j]) == 0)
+                param_fail(params, i < *n ? "states" : "inputs", "repeats the name %s.", names[i]);
+    }
+    return names;
+}
+
+ExploreSetup online_read_explore(Params params) {
+    int n, p;
+    ExploreSetup setup = {.names = read_columns(params, &n, &p)};
+    ExploreSettings *settings = &setup.settings;
+    if (param_count(params, "features") > MAX_EXPLORE_FEATURES)
+        param_fail(params, "features", "may have at most %d formulas.", MAX_EXPLORE_FEATURES);
+    FeatureMap features = features_read(params, "features", setup.names, n, p);
+    if (lags_regressors(features.lags) != n + p)
+        param_fail(params, "features", "may not look back in time here. Make past values states.");
+    settings->system = (FeatureSystem){features, param_bool(params, "increment"),
+                                       read_input_set(params, p),
+                                       online_read_range(params, "state_limits", n)};
+    settings->forgetting = read_forgetting(params, features.count);
+    settings->active = strcmp(param_text(params, "strategy"), "active") == 0;
+    settings->horizon = 1;
+    if (!settings->active) {
+        online_refuse(params, CHOICES("state_limits", "plan_length", "beta", "warmup_steps"),
+                      "applies only to the strategy active.");
+        return setup;
+    }
+    param_set_default(params, "plan_length", json_integer(16));
+    param_set_default(params, "beta", json_integer(1));
+    param_set_default(params, "warmup_steps", json_integer(features.count));
+    settings->horizon = param_int(params, "plan_length");
+    settings->beta = param_number(params, "beta");
+    settings->warmup = param_int(params, "warmup_steps");
+    return setup;
+}
+
+void online_describe_explorer(Context *cx, const ExploreSetup *setup, const Explorer *explorer,
+                              json_t *reply) {
+    const FeatureSystem *system = &setup->settings.system;
+    int n = system->features.lags.m, p = system->features.lags.p, k = system->features.count;
+    JSON_ADD(reply, {"plans", json_integer(explorer->plans)},
+             {"opportunities", json_integer(explorer->opportunities)});
+    Fit fit;
+    if (!explore_fit(cx, explorer, &fit))
+        return;
+    FeatureModel model = {system->features, fit.coefficients, mat_zeros(cx, n, 1), system->increment};
+    json_t *unseen = json_array(), *uncertainty = json_null();
+    for (int i = 0; i < k; i++)
+        if (fit.dependent[i])
+            json_array_append_new(unseen, json_string(system->features.texts[i]));
+    double radius = moments_radius(n, k, explorer->count, EXPLORE_CONFIDENCE);
+    if (fit.rank == k && isfinite(radius))
+        uncertainty = online_uncertainty_json((Uncertainty){fit.W, mat_scaled(cx, radius, fit.spread)},
+                                              radius, EXPLORE_CONFIDENCE);
+    JSON_ADD(reply,
+             {"model", JSON_ADD(features_model_json(&model), {"W", json_matrix(fit.W)},
+                                {"states", json_strings(setup->names, n)},
+                                {"inputs", json_strings(setup->names + n, p)})},
+             {"uncertainty", uncertainty}, {"unexcited", unseen});
+}
+
+// Trials
+
+const Field online_spread_fields[] = {
+    {"p10", FIELD_NUMBER, "The 10th percentile over trials."},
+    {"median", FIELD_NUMBER, "The median."},
+    {"p90", FIELD_NUMBER, "The 90th percentile."},
+    {"mean", FIELD_NUMBER, "The mean."},
+    {0},
+};
+
+const Field online_band_fields[] = {
+    {"p10", FIELD_NUMBER, "The 10th percentile over trials.", LIST},
+    {"median", FIELD_NUMBER, "The median.", LIST},
+    {"p90", FIELD_NUMBER, "The 90th percentile.", LIST},
+    {"mean", FIELD_NUMBER, "The mean.", LIST},
+    {0},
+};
+
+json_t *online_spread_json(Context *cx, Matrix samples, int column) {
+    Band band = stats_band(cx, mat_block(cx, samples, 0, column, samples.rows, 1));
+    return JSON_OF({"p10", json_double(band.p10[0])}, {"median", json_double(band.median[0])},
+                   {"p90", json_double(band.p90[0])}, {"mean", json_double(band.mean[0])});
+}
+
+json_t *online_steps_json(const int64_t *steps, int count) {
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(steps[i]));
+    return array;
+}
