@@ -54,7 +54,7 @@ typedef struct {
     Model truth;
     TrialPlan plan;
     AdaptiveSettings adaptive;
-    OutputSettings output;
+    OutputLearning output;
 } Study;
 
 // Each returns the seconds that one trial takes, roughly.
@@ -96,7 +96,7 @@ static double prepare_state_feedback(Params given, const Plant *plant, Study *st
 
 static int read_response_settings(Params given, const Plant *plant, double radius, Study *study) {
     const Model *model = &plant->model;
-    OutputSettings *settings = &study->output;
+    OutputLearning *settings = &study->output;
     model_require_inputs(given, "model", plant);
     if (radius >= 1)
         param_fail(given, "model", "must be stable for drc, but has a pole of size %g.", radius);
@@ -121,7 +121,7 @@ static int read_response_settings(Params given, const Plant *plant, double radiu
 
 static double prepare_outputs(Params given, const Plant *plant, Study *study) {
     const Model *model = &plant->model;
-    OutputSettings *settings = &study->output;
+    OutputLearning *settings = &study->output;
     if (!model_has_outputs(model))
         param_fail(given, "strategy", "needs a model with outputs. Give C and V.");
     online_refuse(given,

@@ -38,16 +38,16 @@ typedef struct {
     Matrix Q, R; // Q weighs the outputs
     int order;   // past values of nature's y that the input depends on
     double step_size;
-} OutputSettings;
+} OutputLearning;
 
 // The disturbance-response controller, tuned by online gradient descent: equation 54 of Tsiamis,
 // Ziemann, Matni and Pappas, "Statistical learning theory for control". The plant is stable and has
 // no feedthrough. The error is that of the Markov parameters.
 TrialRecord trials_disturbance_response(Context *cx, const Model *truth,
-                                        const OutputSettings *settings, TrialPlan plan);
+                                        const OutputLearning *settings, TrialPlan plan);
 // Predicts each output by least squares on the past, under random inputs. Regret sums the squared
 // distance from the Kalman filter's prediction, and the error is that of its coefficients.
-TrialRecord trials_prediction(Context *cx, const Model *truth, const OutputSettings *settings,
+TrialRecord trials_prediction(Context *cx, const Model *truth, const OutputLearning *settings,
                               TrialPlan plan);
 
 // For the files that run trials.

@@ -7,7 +7,7 @@
 #include <math.h>
 
 typedef struct {
-    const OutputSettings *settings;
+    const OutputLearning *settings;
     Innovations form;
     Matrix ideal; // the Kalman filter's coefficients
 } Study;
@@ -105,7 +105,7 @@ static void run_group(Context *cx, const void *argument, TrialGroup group, Trial
     }
 }
 
-TrialRecord trials_prediction(Context *cx, const Model *truth, const OutputSettings *settings,
+TrialRecord trials_prediction(Context *cx, const Model *truth, const OutputLearning *settings,
                               TrialPlan plan) {
     Study study = {settings, output_innovations(cx, truth)};
     study.ideal = kalman_coefficients(cx, truth, study.form.L, settings->lags);

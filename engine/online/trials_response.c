@@ -15,7 +15,7 @@
 #define RUNAWAY 10.0 // times the root mean square of nature's y
 
 typedef struct {
-    const OutputSettings *settings;
+    const OutputLearning *settings;
     Innovations form;
     Matrix markov;  // [CB CAB ..]
     Matrix mistake; // a step's regret is |mistake [x; u; normals]|^2
@@ -40,7 +40,7 @@ typedef struct {
 // The warm-up
 
 VECTORIZED static void excite(Context *cx, Learners *learners, Quad *moments) {
-    const OutputSettings *settings = learners->study->settings;
+    const OutputLearning *settings = learners->study->settings;
     int past = learners->lags * learners->p;
     for (int t = 0; t < settings->warmup; t++) {
         output_plants_measure(&learners->plants, settings->input_std.data, learners->row + past);
@@ -55,7 +55,7 @@ VECTORIZED static void excite(Context *cx, Learners *learners, Quad *moments) {
 // Steps are scaled by a bound on the cost's curvature in each input. The ball keeps the loop through
 // the error in G below a gain of about 1, with signals measured against their deviations.
 static void set_scales(Context *cx, Learners *learners, int lane, const Fit *fit) {
-    const OutputSettings *settings = learners->study->settings;
+    const OutputLearning *settings = learners->study->settings;
     int p = learners->p;
     Matrix weighed = mat_congruence(cx, fit->coefficients, settings->Q);
     double error = 0;
@@ -100,7 +100,7 @@ static void warm_up(Context *cx, Learners *learners, int lanes, double errors[QU
 
 // Leaves in `inputs` the cost's derivative by each of the last `lags` + 1 inputs that M would give.
 ALWAYS_INLINE void differentiate(Learners *learners) {
-    const OutputSettings *settings = learners->study->settings;
+    const OutputLearning *settings = learners->study->settings;
     int p = learners->p, m = learners->m, past = learners->lags * p;
     Quad *inputs = learners->inputs, *output = learners->output, *pull = learners->pull;
     for (int i = 0; i < past + p; i++)
@@ -212,7 +212,7 @@ static void run_group(Context *cx, const void *argument, TrialGroup group, Trial
 
 // The optimal controller sees e with y, so it applies -H^-1 B'P (A x + L e).
 TrialRecord trials_disturbance_response(Context *cx, const Model *truth,
-                                        const OutputSettings *settings, TrialPlan plan) {
+                                        const OutputLearning *settings, TrialPlan plan) {
     Study study = {settings, output_innovations(cx, truth)};
     int n = study.form.n, p = study.form.p;
     study.markov = mat_zeros(cx, study.form.m, settings->lags * p);
