@@ -31,6 +31,7 @@ static const struct {
     {ERROR_INTERNAL, 500, "Internal Server Error"},
     {"storage_failure", 500, "Internal Server Error"},
     {ERROR_STOPPING, 503, "Service Unavailable"},
+    {"too_many_connections", 503, "Service Unavailable"},
     {"storage_full", 507, "Insufficient Storage"},
 };
 

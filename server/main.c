@@ -1,12 +1,15 @@
 // flyballd. Each part registers its own stop with the context, so they stop in reverse order.
 #include "server/datasets/datasets.h"
 #include "server/housekeeping.h"
+#include "server/http/access.h"
 #include "server/http/http.h"
 #include "server/http/idempotency.h"
 #include "server/jobs/scheduler.h"
 #include "server/log.h"
+#include "server/metrics.h"
 #include "server/notifier.h"
 #include "server/process.h"
+#include "server/webhooks/webhooks.h"
 
 #include <cblas.h>
 #include <stdio.h>
@@ -21,6 +24,9 @@ static void serve(Context *cx, void *argument) {
     Server *server = argument;
     const Options *options = &server->options;
     const Listener *listener = listener_open(cx, options->listen);
+    server->access = access_new(cx, options, listener);
+    server->webhooks = webhooks_configure(cx, options);
+    server->metrics = metrics_new(cx);
     server->store = store_open(cx, options->db);
     server->notifier = notifier_start(cx);
     server->claims = claims_new(cx);
@@ -30,13 +36,15 @@ static void serve(Context *cx, void *argument) {
     scheduler_start(cx, server);
     if (live_start)
         server->live = live_start(cx, server);
+    if (server->webhooks)
+        webhooks_start(cx, server->webhooks, server->store);
     housekeeping_start(cx, server);
     http_start(cx, server, listener);
 
     log_line("info",
              "flyballd " FLYBALL_VERSION " on %s, with %d workers and OpenBLAS's %s kernels",
              options->db, options->workers, openblas_get_corename());
-    printf("listening on http://%s\n", listener->authority);
+    printf("listening on %s://%s\n", options->tls_key ? "https" : "http", listener->authority);
     fflush(stdout);
     process_wait_for_stop();
     log_line("info", "stopping");

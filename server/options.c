@@ -1,13 +1,12 @@
 #include "server/options.h"
 
 #include "engine/core/pool.h"
+#include "server/machine.h"
 
 #include <getopt.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 // A flag with bounds holds an int, and one without holds text.
 typedef struct {
@@ -22,30 +21,32 @@ static const Flag flags[] = {
     {"listen", "HOST:PORT", "where to serve; port 0 picks a free one", OPTION(listen)},
     {"db", "FILE", "the database, created if it is missing", OPTION(db)},
     {"workers", "N", "cores for jobs", OPTION(workers), 1, POOL_MAX_WORKERS},
+    {"token-file", "FILE", "tokens, one a line; \"read-only\" may follow", OPTION(token_file)},
+    {"tls-cert", "FILE", "serve HTTPS with this PEM certificate chain", OPTION(tls_certificate)},
+    {"tls-key", "FILE", "its PEM key", OPTION(tls_key)},
+    {"webhook-hosts", "LIST", "hosts and address ranges that webhooks may call",
+     OPTION(webhook_hosts)},
+    {"webhook-secret-file", "FILE", "the secret that signs webhooks", OPTION(webhook_secret_file)},
+    {"keep-days", "N", "delete jobs this long after they end; 0 never", OPTION(keep_days), 0,
+     36500},
     {"max-queued", "N", "unfinished jobs", OPTION(max_queued), 1, 1000000},
     {"max-connections", "N", "open connections", OPTION(max_connections), 1, 1000000},
     {"idle-seconds", "S", "how long a client may stall", OPTION(idle_seconds), 1, 86400},
-    {"job-memory", "MB", "memory for one job", OPTION(job_memory_mb), 16, INT_MAX},
+    {"job-memory", "MB", "memory for one job", OPTION(job_memory_mb), 64, INT_MAX},
     {"max-upload", "MB", "size of one data set", OPTION(max_upload_mb), 1, INT_MAX},
     {"max-job-seconds", "S", "run time of one job; 0 for no limit", OPTION(max_job_seconds), 0,
      INT_MAX},
 };
 
-static int usable_cores(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 static Options defaults(void) {
-    long memory_mb = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20;
     return (Options){
         .listen = "127.0.0.1:8080",
         .db = "flyball.db",
-        .workers = MIN(usable_cores(), POOL_MAX_WORKERS),
+        .workers = MIN(machine_cores(), POOL_MAX_WORKERS),
         .max_queued = 20000,
         .max_connections = 10000,
         .idle_seconds = 60,
-        .job_memory_mb = (int)MIN(memory_mb / 4, 4096),
+        .job_memory_mb = (int)MIN((machine_memory_bytes() >> 20) / 4, 4096),
         .max_upload_mb = 16384,
     };
 }
@@ -60,15 +61,19 @@ static void print_help(void) {
          "Serves Flyball's REST API: identification, control, random search and matching.\n");
     for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
         int width = printf("  --%s %s", flag->name, flag->placeholder);
-        printf("%*s%s", MAX(28 - width, 2), "", flag->help);
+        printf("%*s%s", MAX(30 - width, 2), "", flag->help);
         if (flag->max)
             printf(" (%d)", *(int *)value_of(&usual, flag));
         else if (*(const char **)value_of(&usual, flag))
             printf(" (%s)", *(const char **)value_of(&usual, flag));
         putchar('\n');
     }
-    puts("  --help                    print this\n"
-         "  --version                 print the release");
+    puts("  --help                      print this\n"
+         "  --version                   print the release\n\n"
+         "Environment:\n"
+         "  FLYBALL_TOKEN               a token; one is required unless HOST is loopback\n"
+         "  FLYBALL_READ_TOKEN          a read-only token\n"
+         "  FLYBALL_WEBHOOK_SECRET      in place of --webhook-secret-file");
 }
 
 static void set_option(Options *options, const Flag *flag, const char *text) {

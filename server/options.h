@@ -6,6 +6,8 @@
 typedef struct {
     const char *listen;
     const char *db;
+    const char *token_file, *tls_certificate, *tls_key;
+    const char *webhook_hosts, *webhook_secret_file;
     int workers;
     int max_queued;
     int max_connections;
@@ -13,6 +15,7 @@ typedef struct {
     int job_memory_mb;
     int max_upload_mb;
     int max_job_seconds; // 0 for no limit
+    int keep_days;       // 0 for ever
 } Options;
 
 // Exits after --help or --version, and with status 2 on a mistake.

@@ -1,6 +1,8 @@
 // The list of route tables, and the routes about the service itself.
 #include "server/routes.h"
 
+#include "server/backup.h"
+#include "server/metrics.h"
 #include "server/openapi.h"
 
 const Route *const route_tables[] = {service_routes, dataset_routes, job_routes, live_routes, NULL};
@@ -25,5 +27,9 @@ const Route service_routes[] = {
      .immediate = true, .public = true},
     {"GET", "/v1/openapi.json", "Describe this API.", describe_api,
      .media_type = "application/json", .public = true},
+    {"GET", "/metrics", "Report counters and gauges to Prometheus.", metrics_report,
+     .media_type = "text/plain"},
+    {"GET", "/v1/backup", "Download a consistent copy of the database.", backup_download,
+     .media_type = "application/vnd.sqlite3", .privileged = true},
     {0},
 };

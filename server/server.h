@@ -12,6 +12,9 @@ typedef struct Server {
     struct Claims *claims;
     struct Scheduler *scheduler;
     struct Live *live;
+    struct Access *access;
+    struct Webhooks *webhooks; // NULL when they are off
+    struct Metrics *metrics;
     struct Http *http;
     atomic_bool stopping; // set first on shutdown: whatever waits gives its answer now
 } Server;

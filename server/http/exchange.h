@@ -35,7 +35,8 @@ typedef struct Exchange {
 
     Text buffer;            // the body, or the piece of it that `receive` has not seen
     uint64_t received;      // bytes of body so far
-    size_t budgeted;        // of those, the ones counted against the daemon's buffers
+    uint64_t discarded;     // of those, the ones that came after a refusal
+    size_t budgeted;        // and the ones counted against the daemon's buffers
     struct sha256_ctx hash; // of the body, when it has an idempotency key
     const char *idempotency_key;
     struct Exchange *next_claim;

@@ -5,9 +5,12 @@
 
 #include "api/problem.h"
 #include "server/http/body.h"
+#include "server/http/connections.h"
 #include "server/http/router.h"
 #include "server/http/steps.h"
 #include "server/log.h"
+#include "server/metrics.h"
+#include "server/secret.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +19,8 @@
 enum {
     REQUEST_MEMORY_BYTES = 768 << 20,
     CONNECTION_BUFFER_BYTES = 128 << 10,
+    SURPLUS_CONNECTIONS = 256, // accepted past the limit, only to be refused
+    MIN_BODY_BYTES_PER_SECOND = 1000,
     STREAM_BLOCK_BYTES = 64 << 10,
     MAX_DISCARDED_BYTES = 128 << 20, // of a refused body, so that the client gets to read why
 };
@@ -25,6 +30,7 @@ struct Http {
     Server *server;
     struct MHD_Daemon *daemon;
     Steps *steps;
+    Connections *connections;
     atomic_int exchanges;
     size_t buffered;
 };
@@ -41,7 +47,9 @@ static Exchange *exchange_new(Http *http, struct MHD_Connection *connection, con
         return NULL;
     *exchange = (Exchange){
         .request = {http->server, &exchange->cx, .path = path},
-        .supervisor = {http->server->pool, LANE_SHORT, REQUEST_MEMORY_BYTES, .owner = exchange},
+        .supervisor = {http->server->pool, LANE_SHORT,
+                       MIN((size_t)http->server->options.job_memory_mb << 20, REQUEST_MEMORY_BYTES),
+                       .owner = exchange},
         .cx = {&exchange->supervisor},
         .connection = connection,
         .socket =
@@ -52,21 +60,24 @@ static Exchange *exchange_new(Http *http, struct MHD_Connection *connection, con
         .buffer = {&exchange->cx},
         .watcher = {continue_after_sleep, exchange},
     };
+    connection_set_busy(connection, true);
     http->exchanges++;
     return exchange;
 }
 
 static void exchange_free(void *argument, struct MHD_Connection *connection, void **slot,
                           enum MHD_RequestTerminationCode how) {
-    (void)connection;
     Http *http = argument;
     Exchange *exchange = *slot;
     if (!exchange)
         return;
+    double seconds = clock_seconds() - exchange->started_at;
     log_line("info", "%s %.16s %.300s %d %.1f ms%s", exchange->id.text, exchange->method,
-             exchange->request.path, exchange->reply.status,
-             1e3 * (clock_seconds() - exchange->started_at),
+             exchange->request.path, exchange->reply.status, 1e3 * seconds,
              how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : " dropped");
+    metrics_count_request(http->server->metrics, exchange->request.route, exchange->reply.status,
+                          seconds);
+    connection_set_busy(connection, false);
     notifier_unsubscribe(http->server->notifier, &exchange->watcher);
     body_release(exchange, &http->buffered);
     context_close(&exchange->cx);
@@ -126,20 +137,36 @@ static void admit(Context *cx, void *argument) {
     Server *server = exchange->request.server;
     if (server->stopping)
         fail(cx, ERROR_STOPPING, "The daemon is shutting down. Try again when it is back.");
+    if (connection_is_surplus(exchange->connection))
+        fail(cx, "too_many_connections", "Connections are limited to %d (--max-connections).",
+             server->options.max_connections);
     router_resolve(exchange);
     body_begin(exchange, &server->http->buffered);
 }
 
-// Whether the client will not send its body until told to, or would send too much to discard.
-static bool must_refuse_now(Request *request) {
-    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    return request_header(request, MHD_HTTP_HEADER_EXPECT) ||
-           (length && strtoull(length, NULL, 10) > MAX_DISCARDED_BYTES);
+// Whether the client will not send its body until told to, or discarding it would take too much.
+static bool must_refuse_now(Exchange *exchange) {
+    const char *length = request_header(&exchange->request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    return request_header(&exchange->request, MHD_HTTP_HEADER_EXPECT) ||
+           (length && strtoull(length, NULL, 10) > MAX_DISCARDED_BYTES) ||
+           connection_is_surplus(exchange->connection);
 }
 
 static void take_data(Context *cx, void *data) {
     Exchange *exchange = cx->supervisor->owner;
     body_take(exchange, &exchange->request.server->http->buffered, *(Bytes *)data);
+}
+
+static bool keeps_connection(const Http *http, const Exchange *exchange) {
+    const Options *options = &http->server->options;
+    double allowed_seconds =
+        options->idle_seconds + (double)exchange->received / MIN_BODY_BYTES_PER_SECOND;
+    // An upload that fails on an early line is read to its end, or its sender would not learn why.
+    bool within_limit = exchange->reply.status == 400 && exchange->request.route &&
+                        exchange->request.route->receive &&
+                        exchange->received <= (uint64_t)options->max_upload_mb << 20;
+    return clock_seconds() - exchange->started_at <= allowed_seconds &&
+           (within_limit || exchange->discarded <= MAX_DISCARDED_BYTES);
 }
 
 static enum MHD_Result on_body(Http *http, Exchange *exchange, const char *data, size_t *size) {
@@ -149,9 +176,10 @@ static enum MHD_Result on_body(Http *http, Exchange *exchange, const char *data,
     exchange->received += *size;
     if (!exchange->reply.status)
         exchange_try(exchange, take_data, &(Bytes){data, *size});
+    else
+        exchange->discarded += *size;
     *size = 0;
-    uint64_t most = ((uint64_t)http->server->options.max_upload_mb << 20) + MAX_DISCARDED_BYTES;
-    return exchange->received <= most ? MHD_YES : MHD_NO;
+    return keeps_connection(http, exchange) ? MHD_YES : MHD_NO;
 }
 
 static void handle_here(Context *cx, void *request) {
@@ -170,7 +198,7 @@ static enum MHD_Result advance(void *argument, struct MHD_Connection *connection
         if (!exchange)
             return MHD_NO;
         exchange_try(exchange, admit, exchange);
-        bool refuse = exchange->reply.status && must_refuse_now(&exchange->request);
+        bool refuse = exchange->reply.status && must_refuse_now(exchange);
         return refuse ? send_reply(exchange) : MHD_YES;
     }
     if (*size > 0)
@@ -205,20 +233,33 @@ void http_start(Context *cx, Server *server, const Listener *listener) {
     http->server = server;
     http->steps = steps_start(cx);
     const Options *options = &server->options;
+    http->connections = connections_watch(cx, options->idle_seconds, options->max_connections);
+    if (!options->tls_certificate != !options->tls_key)
+        fail(cx, ERROR_INVALID, "--tls-cert and --tls-key go together.");
+    bool tls = options->tls_key;
     struct MHD_OptionItem settings[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener->socket},
-        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections},
+        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections + SURPLUS_CONNECTIONS},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, http->connections},
         {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_seconds},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)exchange_free, http},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_escaped},
+        {tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? secret_from_file(cx, options->tls_certificate) : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? secret_from_file(cx, options->tls_key) : NULL},
         {MHD_OPTION_END},
     };
-    http->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                         advance, http, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+    http->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0, NULL,
+        NULL, advance, http, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
     if (!http->daemon)
-        fail(cx, ERROR_INTERNAL, "The HTTP server could not start.");
+        fail(cx, ERROR_INTERNAL, "The HTTP server could not start.%s",
+             tls ? " Are the certificate and key a pair, in PEM, with no passphrase?" : "");
     context_defer(cx, stop, http);
+}
+
+int http_connections(const Http *http) {
+    return connections_count(http->connections);
 }

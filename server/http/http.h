@@ -8,3 +8,4 @@ typedef struct Http Http;
 
 // When `cx` closes, it lets the requests under way finish, briefly, and stops.
 void http_start(Context *cx, Server *server, const Listener *listener);
+int http_connections(const Http *http);

@@ -36,7 +36,7 @@ typedef struct Route {
     // If given, the body may be any size: this step gets each piece in `bytes`, before `handle`.
     RequestStep *receive;
     bool idempotent;        // takes an Idempotency-Key
-    bool harmless;          // changes nothing, although it is not a GET
+    bool privileged;        // a GET that a read-only token may not make
     bool immediate;         // never blocks, so it is answered on the HTTP thread
     bool may_be_unfinished; // may also answer 202
     bool public;            // needs no token

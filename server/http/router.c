@@ -1,5 +1,6 @@
 #include "server/http/router.h"
 
+#include "server/http/access.h"
 #include "server/routes.h"
 
 #include <stdlib.h>
@@ -102,5 +103,6 @@ void router_resolve(Exchange *exchange) {
     // libmicrohttpd leaves the body out of the reply to a HEAD.
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
     exchange->request.route = find_route(&exchange->request, method);
+    access_check(exchange->request.server->access, &exchange->request);
     read_query(exchange);
 }

@@ -3,5 +3,6 @@
 
 #include "server/http/exchange.h"
 
-// Fails with a 404 or 405, or on a query that the route does not take.
+// Fails on an unknown path or method, on a caller who may not use the route, or on a query that the
+// route does not take.
 void router_resolve(Exchange *exchange);

@@ -5,6 +5,7 @@
 #include "server/jobs/handlers.h"
 #include "server/jobs/scheduler.h"
 #include "server/jobs/view.h"
+#include "server/webhooks/webhooks.h"
 
 #define CANCEL_WAIT_SECONDS 5.0
 
@@ -87,7 +88,7 @@ const Route job_routes[] = {
      .body_schema = job_request_schema, .reply_schema = job_schema, .idempotent = true,
      .may_be_unfinished = true},
     {"POST", "/v1/run", "Run a job and answer with its result, storing nothing.", jobs_run_unstored,
-     .body_schema = job_request_schema, .reply_schema = job_run_schema, .harmless = true},
+     .body_schema = job_request_schema, .reply_schema = job_run_schema},
     {"GET", "/v1/jobs", "List jobs.", list, list_query, .reply = PAGE_OF(job_summary_fields)},
     {"GET", "/v1/jobs/{id}", "Get a job, with its result once it has one.", show, wait_query,
      .reply_schema = job_schema},
@@ -97,6 +98,8 @@ const Route job_routes[] = {
      .reply_schema = job_schema},
     {"GET", "/v1/jobs/{id}/events", "Follow a job: `progress` events, then one `done`.",
      jobs_stream_events, .media_type = "text/event-stream"},
+    {"GET", "/v1/jobs/{id}/webhook", "See whether a job's webhook was delivered.", webhooks_show,
+     .reply = webhook_fields},
     {"GET", "/v1/jobs/{id}/export", "Get a controller or policy as a program.", export,
      (const Field[]){{"format", FIELD_TEXT, "c, python or matlab.", .fallback = "\"c\""}, {0}},
      .media_type = "text/plain"},

@@ -4,7 +4,6 @@
 #include "api/problem.h"
 #include "server/jobs/crashes.h"
 #include "server/log.h"
-#include "server/notifier.h"
 #include "server/thread.h"
 
 #include <search.h>
@@ -55,12 +54,8 @@ static void launch(Scheduler *scheduler, Task *task);
 static void on_ending_recorded(Write *write) {
     Task *task = write->argument, *parent = task->parent;
     Scheduler *scheduler = task->server->scheduler;
-    const Outcome *outcome = &task->ending.outcome;
-    log_line("info", "%s %s%s%s", task->id.text,
-             write->failed ? "will run again" : job_status_names[outcome->status],
-             outcome->status == JOB_FAILED ? ": " : "",
-             outcome->status == JOB_FAILED ? outcome->error.code : "");
-    notifier_announce(task->server->notifier, task->id.text);
+    if (!write->failed) // otherwise the daemon is stopping, and the job runs again
+        task_report_ending(task);
 
     pthread_mutex_lock(&scheduler->lock);
     delist(scheduler, task);
@@ -201,6 +196,15 @@ Activity scheduler_activity(Scheduler *scheduler, const char *id) {
     Activity activity = {task ? task->started_at : NAN, task ? task->progress : 0};
     pthread_mutex_unlock(&scheduler->lock);
     return activity;
+}
+
+Backlog scheduler_backlog(Scheduler *scheduler) {
+    Backlog backlog = {0};
+    pthread_mutex_lock(&scheduler->lock);
+    for (const Task *task = scheduler->newest; task; task = task->next)
+        ++*(isnan(task->started_at) ? &backlog.queued : &backlog.running);
+    pthread_mutex_unlock(&scheduler->lock);
+    return backlog;
 }
 
 static void stop(void *argument) {

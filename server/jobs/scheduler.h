@@ -25,3 +25,9 @@ typedef struct {
 } Activity;
 
 Activity scheduler_activity(Scheduler *scheduler, const char *id);
+
+typedef struct {
+    int queued, running;
+} Backlog;
+
+Backlog scheduler_backlog(Scheduler *scheduler);

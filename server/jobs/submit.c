@@ -3,6 +3,7 @@
 
 #include "server/http/idempotency.h"
 #include "server/jobs/scheduler.h"
+#include "server/webhooks/webhooks.h"
 
 enum { BULKY_PARAMS_BYTES = 1 << 20 };
 
@@ -70,6 +71,8 @@ static void insert_jobs(Context *cx, Db *db, void *argument) {
     for (int i = 0; i < intake->count; i++)
         records_insert(cx, db, &intake->rows[i]);
     records_pin(cx, db, task->id.text, task->submission->job.references);
+    if (task->webhook)
+        webhooks_register(cx, db, task->id.text, task->webhook);
     idempotency_record(cx, db, intake->request, 202, (Bytes){task->id.text, strlen(task->id.text)});
     if (intake->has_run)
         task_record_ending(cx, db, task);
@@ -90,7 +93,9 @@ static void take_in(Context *cx, void *argument) {
     store_submit(request->server->store, &write);
     if (!store_wait(request->server->store, &write))
         fail_with(cx, &write.error);
-    if (!intake->has_run) {
+    if (intake->has_run) {
+        task_report_ending(task);
+    } else {
         intake->owned = 0;
         scheduler_take(request->server->scheduler, intake->tasks, intake->count);
     }

@@ -1,5 +1,10 @@
 #include "server/jobs/task.h"
 
+#include "server/log.h"
+#include "server/metrics.h"
+#include "server/notifier.h"
+#include "server/webhooks/webhooks.h"
+
 #include <stdlib.h>
 
 enum { MAX_LABEL_BYTES = 256 };
@@ -12,6 +17,7 @@ const Field task_fields[] = {
     {"timeout", FIELD_NUMBER, "Seconds that it may run; for a sweep, each of its runs.", .min = 0,
      .max = 1e9, .open = true},
     {"label", FIELD_TEXT, "Your own name for it, to filter lists by."},
+    {"webhook", FIELD_TEXT, "A URL to POST to when it ends, on a host that the daemon allows."},
     {0},
 };
 
@@ -66,6 +72,12 @@ static void read_request(Context *cx, void *request) {
     task->label = param_has(body, "label") ? param_text(body, "label") : NULL;
     if (task->label && strlen(task->label) > MAX_LABEL_BYTES)
         param_fail(body, "label", "is limited to %d bytes.", MAX_LABEL_BYTES);
+    if (param_has(body, "webhook")) {
+        if (!task->host.job)
+            param_fail(body, "webhook", "is for stored jobs. Submit this one to /v1/jobs.");
+        webhooks_check(task->server->webhooks, body, "webhook");
+        task->webhook = param_text(body, "webhook");
+    }
     uint64_t seed = param_has(body, "seed") ? (uint64_t)param_int64(body, "seed") : seed_new();
     task->submission =
         submission_prepare(cx, &task->host.host, type, param_json(body, "params"), "params", seed);
@@ -128,4 +140,14 @@ void task_record_ending(Context *cx, Db *db, void *argument) {
     const Task *task = argument;
     if (records_finish(cx, db, task->id.text, &task->ending) && task->ending.result.size > 0)
         store_host_publish(cx, db, &task->host);
+}
+
+void task_report_ending(const Task *task) {
+    const Outcome *outcome = &task->ending.outcome;
+    if (outcome->status == JOB_FAILED)
+        log_line("info", "%s failed: %s", task->id.text, outcome->error.code);
+    else
+        log_line("info", "%s %s", task->id.text, job_status_names[outcome->status]);
+    metrics_count_job(task->server->metrics, outcome->status, outcome->compute_seconds);
+    notifier_announce(task->server->notifier, task->id.text);
 }

@@ -15,8 +15,8 @@ typedef struct Task {
     Supervisor supervisor;
     Context cx;
     StoreHost host;
-    Submission *submission; // NULL while a queued job is only in the database
-    const char *label;
+    Submission *submission;      // NULL while a queued job is only in the database
+    const char *label, *webhook; // in the arena, like the submission
     double timeout;
 
     _Atomic double progress;
@@ -47,3 +47,5 @@ void task_run(Task *task);
 const Task *task_current(void);
 // A write's body: records the ending, and publishes the job's data sets.
 void task_record_ending(Context *cx, Db *db, void *task);
+// Once that has committed: logs it, counts it, and wakes those who wait for the job.
+void task_report_ending(const Task *task);

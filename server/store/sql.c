@@ -171,3 +171,12 @@ void db_read_blob(Context *cx, Db *db, const char *table, const char *column, in
     if (status != SQLITE_OK)
         fail(cx, ERROR_STORAGE, "The database failed: %s.", sqlite3_errstr(status));
 }
+
+// In one step, since each write between two would restart the copy.
+void db_copy(Context *cx, Db *db, Db *copy) {
+    sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", db->handle, "main");
+    if (!backup)
+        fail_in_sqlite(cx, copy->handle);
+    sqlite3_backup_step(backup, -1);
+    require_ok(cx, copy, sqlite3_backup_finish(backup));
+}

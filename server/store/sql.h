@@ -67,6 +67,8 @@ void db_script(Context *cx, Db *db, const char *script);
 // Copies part of a blob without loading the rest.
 void db_read_blob(Context *cx, Db *db, const char *table, const char *column, int64_t rowid,
                   size_t offset, size_t size, void *out);
+// Replaces `copy` with all that `db` sees.
+void db_copy(Context *cx, Db *db, Db *copy);
 bool db_in_transaction(Db *db);
 
 Db *db_open(Context *cx, const char *path, bool writable);

@@ -54,6 +54,10 @@ Store *store_open(Context *cx, const char *path) {
     return store;
 }
 
+const char *store_path(const Store *store) {
+    return store->path;
+}
+
 typedef struct {
     Store *store;
     Db *db;

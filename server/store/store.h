@@ -9,6 +9,8 @@ typedef struct Store Store;
 // writes have committed.
 Store *store_open(Context *cx, const char *path);
 
+const char *store_path(const Store *store);
+
 typedef void StoreBody(Context *cx, Db *db, void *argument);
 
 // Readers see every write whose commit has been reported, and never wait for the writer.

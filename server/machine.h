@@ -1,0 +1,7 @@
+// What this process may use of the machine, within its container's or service's limits.
+#pragma once
+
+#include <stdint.h>
+
+int machine_cores(void);
+uint64_t machine_memory_bytes(void);
