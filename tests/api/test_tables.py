@@ -66,6 +66,7 @@ def test_spellings_agree(daemon, name):
     [
         ("1,2\n3,4\n", ["c1", "c2"]),
         ("1,2,\n3,4,\n", ["c1", "c2"]),
+        (npy(np.ones(2, [("T \N{DEGREE SIGN}C", "f8"), ("it's", "i4")])), ["T \N{DEGREE SIGN}C", "it's"]),
         ("Morning run\n1.5,2.5\n3,4\n", ["c1", "c2"]),
         ("[[1, 2], [3, 4]]", ["c1", "c2"]),
         ("Heater 1\n1\n3\n", ["Heater 1"]),
@@ -168,6 +169,13 @@ def test_every_double_survives_each_format(daemon, rng):
     text = "\n".join(";".join(f"{value:.17g}".replace(".", ",") for value in row) for row in rows)
     for content in (text, json.dumps(rows.tolist()), npy(rows), npy(np.asfortranarray(rows))):
         assert numbers(daemon, upload(daemon, content)).tobytes() == rows.tobytes()
+
+
+def test_short_numbers_round_correctly(daemon, rng):
+    texts = [
+        f"{value:.{decimals}f}" for decimals in range(15) for value in rng.uniform(-1, 1, 500) * 10 ** (14 - decimals)
+    ]
+    assert numbers(daemon, upload(daemon, "\n".join(texts))).ravel().tolist() == [float(text) for text in texts]
 
 
 @pytest.mark.parametrize("kind", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"])

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FIRST_BATCH_CELLS = 2048, BATCH_CELLS = 128 * 1024 };
+enum { KINDS = CELL_TEXT + 1, FIRST_BATCH_CELLS = 2048, BATCH_CELLS = 128 * 1024 };
 
 static const char *name_of(const TableBuilder *table, int column) {
     return json_string_value(json_array_get(table->names, (size_t)column));
@@ -73,14 +73,12 @@ static _Noreturn void fail_kind(const TableBuilder *table, int column, CellKind 
                  span_quoted(table->cx, text), kind == CELL_TIME ? "date or time" : "number");
 }
 
-static double code_of(TableBuilder *table, Column *column, Span text) {
+// Returns its entry in `codes`: its index times KINDS, plus the kind that it looks like.
+static json_int_t add_label(TableBuilder *table, Column *column, Span text) {
     if (!column->labels) {
         column->labels = json_array();
         column->codes = json_object();
     }
-    const json_t *known = json_object_getn(column->codes, text.first, span_size(text));
-    if (known)
-        return (double)json_integer_value(known);
     table->label_bytes += span_size(text);
     if (++table->label_count > TABLE_MAX_LABELS || table->label_bytes > TABLE_MAX_LABEL_BYTES)
         fail(table->cx, ERROR_TOO_LARGE,
@@ -88,23 +86,35 @@ static double code_of(TableBuilder *table, Column *column, Span text) {
              "%d MB of them; leave that column out",
              table->line, (int)(column - table->columns) + 1, TABLE_MAX_LABELS,
              TABLE_MAX_LABEL_BYTES >> 20);
-    size_t code = json_array_size(column->labels);
-    json_array_append_new(column->labels, string_of(table->cx, text));
-    json_object_setn_new_nocheck(column->codes, text.first, span_size(text),
-                                 json_integer((json_int_t)code));
+    json_int_t entry = (json_int_t)json_array_size(column->labels) * KINDS + cell_kind(text);
+    json_array_append_new(column->labels,
+                          string_of(table->cx, table->guarded ? cell_unguarded(text) : text));
+    json_object_setn_new_nocheck(column->codes, text.first, span_size(text), json_integer(entry));
     if (column == table->columns)
         table->last_label_row = table->rows + 1;
-    return (double)code;
+    return entry;
 }
 
-static double read_text(TableBuilder *table, Column *column, Span text, CellKind kind) {
+static double read_text(TableBuilder *table, Column *column, Span text) {
+    const json_t *known = json_object_getn(column->codes, text.first, span_size(text));
+    json_int_t entry = known ? json_integer_value(known) : add_label(table, column, text);
+    CellKind kind = entry % KINDS;
     column->numbers += kind == CELL_NUMBER;
     if (kind != CELL_NUMBER && kind != CELL_MISSING && column->words++ == 0) {
         const char *copy = arena_copy(table->cx, text.first, span_size(text), 1);
         column->first_word = (Span){copy, copy + span_size(text)};
         column->first_word_line = table->line;
     }
-    return code_of(table, column, table->guarded ? cell_unguarded(text) : text);
+    json_int_t code = entry / KINDS;
+    return (double)code;
+}
+
+static double read_time(TableBuilder *table, int index, Span text, const Moment *moment) {
+    double seconds;
+    const char *fault = timeline_place(&table->columns[index].timeline, moment, &seconds);
+    if (fault)
+        builder_fail(table, index, "%s %s", span_quoted(table->cx, text), fault);
+    return seconds;
 }
 
 static double read_number(TableBuilder *table, int index, Span text, const Cell *cell) {
@@ -135,9 +145,13 @@ double builder_cell(TableBuilder *table, int index, Span text) {
         number_parse(text.first, text.last, column->mark, &value) == text.last && isfinite(value))
         return value;
 
-    Cell cell = cell_read(text);
     if (column->kind == CELL_TEXT)
-        return read_text(table, column, text, cell.kind);
+        return read_text(table, column, text);
+    Moment moment;
+    if (column->kind == CELL_TIME && calendar_read(text.first, text.last, &moment))
+        return read_time(table, index, text, &moment);
+
+    Cell cell = cell_read(text);
     if (cell.kind == CELL_MISSING)
         return NAN;
     if (column->kind == CELL_MISSING)
@@ -145,13 +159,10 @@ double builder_cell(TableBuilder *table, int index, Span text) {
     if (cell.kind != column->kind)
         fail_kind(table, index, column->kind, text);
     if (cell.kind == CELL_TEXT)
-        return read_text(table, column, text, cell.kind);
+        return read_text(table, column, text);
     if (cell.kind == CELL_NUMBER)
         return builder_number(table, index, read_number(table, index, text, &cell));
-    const char *fault = timeline_place(&column->timeline, &cell.moment, &value);
-    if (fault)
-        builder_fail(table, index, "%s %s", span_quoted(table->cx, text), fault);
-    return value;
+    return read_time(table, index, text, &cell.moment);
 }
 
 double builder_number(TableBuilder *table, int index, double value) {

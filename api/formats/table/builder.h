@@ -8,8 +8,9 @@
 typedef struct {
     CellKind kind; // CELL_MISSING until a value settles it
     char mark;     // the decimal mark, or 0 until a number shows it
+    bool is_long;  // its numbers have shown too many digits for `cell_read_short`
     Timeline timeline;
-    json_t *labels, *codes; // of a text column: its distinct texts, and each one's index
+    json_t *labels, *codes; // of a text column: its distinct texts, and where to find each
     // Among a text column's cells. If numbers win, the first words were a mistake.
     int64_t numbers, words, first_word_line;
     Span first_word;

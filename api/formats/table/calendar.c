@@ -3,6 +3,7 @@
 #include "api/formats/table/calendar.h"
 
 #include "api/formats/number.h"
+#include "api/formats/table/cell.h"
 
 #include <ctype.h>
 #include <float.h>
@@ -94,7 +95,8 @@ static bool take_seconds(Scanner *in, double *seconds) {
         return true;
     while (take_digits(in, 9, &whole))
         continue;
-    return number_parse(start, in->at, mark, seconds) == in->at;
+    return cell_read_short((Span){start, in->at}, mark, seconds) ||
+           number_parse(start, in->at, mark, seconds) == in->at;
 }
 
 static bool take_zone(Scanner *in, Moment *moment) {

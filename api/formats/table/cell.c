@@ -52,6 +52,8 @@ static size_t copy_digits(Span *text, char **out) {
 }
 
 static bool skip_group_mark(Span *text, const char *usual) {
+    if (span_size(*text) < 4) // a mark and three digits
+        return false;
     for (const char *const *mark = group_marks; *mark; mark++)
         if (skip(text, *mark))
             return true;
@@ -117,6 +119,13 @@ Cell cell_read(Span text) {
     else if (calendar_read(text.first, text.last, &cell.moment))
         cell.kind = CELL_TIME;
     return cell;
+}
+
+CellKind cell_kind(Span text) {
+    double value;
+    bool is_plain = text.first < text.last && (cell_read_short(text, '.', &value) == text.last ||
+                                               (read_plain(text, '.', &value) && !isnan(value)));
+    return is_plain ? CELL_NUMBER : cell_read(text).kind;
 }
 
 bool cell_needs_guard(Span text) {

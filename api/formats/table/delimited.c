@@ -1,5 +1,5 @@
-// The rows of delimited text. A line of plain numbers is read in one pass; any other is split into
-// cells first.
+// The rows of delimited text. A line without quotes, gaps or unusual numbers is read in one pass;
+// any other is split into cells first.
 #include "api/formats/number.h"
 #include "api/formats/table/layout.h"
 #include "api/formats/table/parser.h"
@@ -22,18 +22,45 @@ static void *open_delimited(TableBuilder *table, Span window, bool is_last) {
     return state;
 }
 
-// Returns the start of the next line, or NULL if this one is anything but plain numbers.
-static const char *read_plain_row(const TableBuilder *table, char separator, const char *at,
+static inline const char *read_number(Column *column, Span text, double *value) {
+    // With a digit for its decimal mark, only a whole number is read to its end.
+    char mark = column->mark ? column->mark : '0';
+    const char *last = column->is_long ? NULL : cell_read_short(text, mark, value);
+    if (last)
+        return last;
+    last = number_parse(text.first, text.last, mark, value);
+    column->is_long |= last && last - text.first > 8;
+    return last && isfinite(*value) ? last : NULL;
+}
+
+// A cell of a time or text column, unless it is empty or may open a quote or a comment.
+static inline const char *skip_word(const char *at, const char *end, char separator) {
+    const char *first = at;
+    if (separator == ' ' || at == end || *at == '"' || *at == '#')
+        return NULL;
+    while (at < end && *at != separator && (unsigned char)*at >= ' ')
+        at++;
+    return at > first ? at : NULL;
+}
+
+// Returns the start of the next line, or NULL, having changed nothing, if this one is not plain.
+static const char *read_plain_row(TableBuilder *table, const Delimited *state, const char *at,
                                   const char *end) {
+    char separator = state->layout.dialect.separator;
     double *row = builder_row(table);
+    bool has_words = false;
     at = record_skip_padding(at, end, separator);
     for (int i = 0; i < table->width; i++) {
-        const Column *column = &table->columns[i];
-        if (column->kind != CELL_NUMBER || column->mark == separator)
-            return NULL;
-        // With a digit for its decimal mark, only a whole number is read to its end.
-        const char *last = number_parse(at, end, column->mark ? column->mark : '0', &row[i]);
-        if (!last || !isfinite(row[i]))
+        Column *column = &table->columns[i];
+        const char *last;
+        if (column->kind == CELL_NUMBER) {
+            last = column->mark == separator ? NULL : read_number(column, (Span){at, end}, &row[i]);
+        } else {
+            last = skip_word(at, end, separator);
+            state->cells[i] = (Span){at, last};
+            has_words = true;
+        }
+        if (!last)
             return NULL;
         at = record_skip_padding(last, end, separator);
         if (at < end && *at == separator)
@@ -42,7 +69,12 @@ static const char *read_plain_row(const TableBuilder *table, char separator, con
             return NULL;
     }
     at += at < end && *at == '\r';
-    return at < end && *at == '\n' ? at + 1 : NULL;
+    if (at == end || *at != '\n')
+        return NULL;
+    for (int i = 0; has_words && i < table->width; i++)
+        if (table->columns[i].kind != CELL_NUMBER)
+            row[i] = builder_cell(table, i, span_trimmed(state->cells[i]));
+    return at + 1;
 }
 
 static void read_cells(TableBuilder *table, Delimited *state, const Record *record) {
@@ -70,7 +102,7 @@ static const char *read_delimited(TableBuilder *table, void *opened, Span window
     state->layout.preamble = 0;
     const char *zero = memchr(window.first, 0, span_size(window));
     while (window.first < window.last) {
-        const char *next = read_plain_row(table, dialect.separator, window.first, window.last);
+        const char *next = read_plain_row(table, state, window.first, window.last);
         if (next) {
             builder_end_row(table);
             table->line++;

@@ -162,7 +162,7 @@ static void join_words(SampleLine *line, const Body *body) {
         line->count = line->used = line->filled = line->words = count;
         line->values = 0; // the 1 of "Heater 1" is no longer one
         for (int i = 0; i < count; i++)
-            line->values += is_value(cell_read(line->cells[i]).kind);
+            line->values += is_value(cell_kind(line->cells[i]));
     }
 }
 
@@ -222,7 +222,12 @@ static void survey_column(TableBuilder *table, const Sample *sample, int first_r
          line++) {
         if (index >= line->used || line->kinds[index] != column->kind)
             continue;
-        Cell cell = cell_read(line->cells[index]);
+        Span text = line->cells[index];
+        bool has_comma = memchr(text.first, ',', span_size(text));
+        if (column->kind == CELL_TEXT ||
+            (column->kind == CELL_NUMBER && !has_comma && table->comma_groups))
+            continue; // it can tell nothing new
+        Cell cell = cell_read(text);
         if (cell.kind == CELL_NUMBER) {
             points += cell.mark == '.' && !cell.doubtful;
             commas += cell.mark == ',' && !cell.doubtful;
@@ -243,11 +248,12 @@ static void survey_column(TableBuilder *table, const Sample *sample, int first_r
 static void survey_columns(TableBuilder *table, const Sample *sample, const Body *body,
                            int first_row) {
     table->comma_is_decimal = sample->dialect.separator == ';';
+    table->comma_groups = sample->dialect.separator == ',';
     for (int i = 0; i < table->width; i++) {
         table->columns[i].kind = body->kinds[i];
         survey_column(table, sample, first_row, i);
     }
-    table->comma_groups = sample->dialect.separator == ',' && !table->comma_is_decimal;
+    table->comma_groups &= !table->comma_is_decimal;
     for (int i = 0; table->comma_groups && i < table->width; i++)
         table->columns[i].mark = '.';
 }

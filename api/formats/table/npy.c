@@ -97,7 +97,14 @@ static const char *take_header(Context *cx, Span window, size_t *total_size) {
     *total_size = start + size;
     if (*total_size > span_size(window))
         fail_header(cx, "is cut short");
-    return arena_printf(cx, "%.*s", (int)size, window.first + start);
+    char *header = arena_alloc(cx, 2 * size + 1, 1), *end = header;
+    for (const unsigned char *at = bytes + start; at < bytes + *total_size; at++) {
+        bool is_latin_1 = *at >= 0x80 && bytes[6] < 3; // later versions are in UTF-8
+        if (is_latin_1)
+            *end++ = (char)(0xc0 | *at >> 6);
+        *end++ = (char)(is_latin_1 ? *at & 0xbf : *at);
+    }
+    return header;
 }
 
 static void *open_npy(TableBuilder *table, Span window, bool is_last) {

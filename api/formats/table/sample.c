@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SAMPLE_LINES = 1000, SAMPLE_CELLS = 100000 };
+enum { GLANCE_LINES = 24, SAMPLE_LINES = 1000, SAMPLE_CELLS = 100000 };
 
 static SampleLine classify(Context *cx, const Record *record) {
     int count = MIN(record->count, TABLE_MAX_COLUMNS + 1);
@@ -14,7 +14,7 @@ static SampleLine classify(Context *cx, const Record *record) {
                        .cells = arena_copy(cx, record->cells, (size_t)count, sizeof(Span)),
                        .kinds = NEW_ARRAY(cx, CellKind, count)};
     for (int i = 0; i < line.used; i++) {
-        line.kinds[i] = cell_read(line.cells[i]).kind;
+        line.kinds[i] = cell_kind(line.cells[i]);
         line.filled += span_size(line.cells[i]) > 0;
         line.values += line.kinds[i] == CELL_NUMBER || line.kinds[i] == CELL_TIME;
         line.words += line.kinds[i] == CELL_TEXT;
@@ -22,9 +22,9 @@ static SampleLine classify(Context *cx, const Record *record) {
     return line;
 }
 
-Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last) {
+static Sample take_lines(Context *cx, Dialect dialect, Span text, bool is_last, size_t count) {
     int capacity = (int)MIN(span_size(text), TABLE_MAX_COLUMNS) + 1;
-    int most_lines = (int)MIN(span_size(text), SAMPLE_LINES);
+    int most_lines = (int)MIN(span_size(text), count);
     Span *cells = arena_reserve(cx, (size_t)capacity, sizeof(Span));
     Sample sample = {dialect, arena_reserve(cx, (size_t)most_lines, sizeof(SampleLine))};
     int64_t number = 1;
@@ -53,6 +53,10 @@ Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last) {
         text.first = record.next;
     }
     return sample;
+}
+
+Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last) {
+    return take_lines(cx, dialect, text, is_last, SAMPLE_LINES);
 }
 
 // The share of a line's cells that are values, marked down for each sign of a wrong split.
@@ -86,18 +90,30 @@ static double table_likeness(const Sample *sample) {
     return sum / MAX(sample->count, 1) + 0.5 * has_header;
 }
 
-char sample_separator(Context *cx, Span text, bool is_last) {
-    char best = ',';
+// Returns whether the choice is beyond doubt: the lines end in rows of nothing but values.
+static bool best_separator(Context *cx, Span text, bool is_last, size_t lines, char *best) {
+    bool ends_in_a_row = false;
     double best_score = 0;
+    *best = ',';
     for (const char *separator = ",;\t "; *separator; separator++) {
         ArenaMark mark = arena_mark(cx);
-        Sample sample = sample_take(cx, (Dialect){*separator}, text, is_last);
+        Sample sample = take_lines(cx, (Dialect){*separator}, text, is_last, lines);
         double score = table_likeness(&sample);
         if (score > best_score) {
-            best = *separator;
+            *best = *separator;
             best_score = score;
+            const SampleLine *last = &sample.lines[sample.count - 1];
+            ends_in_a_row = last->values > 1 && !last->words;
         }
         arena_release(cx, mark);
     }
-    return best;
+    return ends_in_a_row && best_score > 0.9;
+}
+
+// A glance settles it, unless the file opens with a long preamble or has much text.
+char sample_separator(Context *cx, Span text, bool is_last) {
+    char separator;
+    if (!best_separator(cx, text, is_last, GLANCE_LINES, &separator))
+        best_separator(cx, text, is_last, SAMPLE_LINES, &separator);
+    return separator;
 }
