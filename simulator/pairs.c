@@ -4,7 +4,7 @@
 
 #if mjVERSION_HEADER < 300
 
-enum { MAX_PAIRS = 48 }; // beyond this, the search is the faster
+enum { MAX_PAIRS = 48 }; // a model with more keeps the search, which scales better
 
 // MuJoCo's own filters: matching type bits, and neither one rigid body nor a parent and its child.
 static bool may_touch(const mjModel *model, int a, int b) {
@@ -57,7 +57,7 @@ void pairs_predefine(Context *cx, mjModel *model) {
     double **numbers[] = {&listed.pair_margin, &listed.pair_gap, &listed.pair_solref,
                           &listed.pair_solimp, &listed.pair_friction};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        *numbers[i] = NEW_ARRAY(cx, double, MAX_PAIRS *MAX(5, mjNIMP));
+        *numbers[i] = NEW_ARRAY(cx, double, MAX_PAIRS *mjNIMP); // the widest
     for (int a = 0; a < model->ngeom; a++)
         for (int b = a + 1; b < model->ngeom; b++) {
             if (!may_touch(model, a, b))

@@ -73,7 +73,10 @@ VECTORIZED static bool book(Tally *restrict tally, const Lockstep *restrict grou
                             ENDED_BY_TASK * sound[l] * group->over[l];
         tally->alive[l] = sound[l] * (1 - group->over[l]);
     }
-    return memcmp(tally->alive, (Lanes){0}, sizeof(Lanes)) != 0;
+    int64_t alive = 0;
+    EACH_LANE (l)
+        alive += tally->alive[l] != 0;
+    return alive > 0;
 }
 
 VECTORIZED void lockstep_draw(Lockstep *group, void (*fill)(RandomLanes *, double *, size_t),

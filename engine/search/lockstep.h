@@ -10,7 +10,7 @@ typedef double Lanes[WIDTH];
 
 // A loop over the lanes whose body has choices. Unrolled first, it would not be vectorised.
 #define EACH_LANE(lane)                                                                            \
-    _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int lane = 0; lane < WIDTH; lane++)
+    _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int(lane) = 0; (lane) < WIDTH; (lane)++)
 
 // `value` or else zero, by masking: the compiler would turn a choice into a branch.
 ALWAYS_INLINE double lanes_keep(bool keep, double value) {

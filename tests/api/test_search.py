@@ -84,6 +84,14 @@ def test_each_variant_nears_the_lqr_optimum(daemon, variant):
     assert (result["episodes"], result["steps"]) == (150 * 32, 150 * 32 * 300)
 
 
+@pytest.mark.parametrize("columns", [{"states": ["x1", "x2"]}, {"outputs": ["x1"], "method": "arx"}])
+def test_a_rollout_can_be_identified_and_the_model_searched(daemon, rng, columns):
+    log = daemon.job("rollout", env=LINEAR, actions=rng.normal(size=2000))["result"]["dataset"]
+    model = daemon.job("identify", dataset=log, inputs=["u1"], **columns)["id"]
+    result = daemon.run("ars", env={"task": "linear", "model": model}, iterations=300)
+    assert -1e-9 < result["gap"] < 0.03
+
+
 def test_basic_random_search_descends(daemon):
     assert daemon.run("ars", env=LINEAR, variant="BRS", step_size=1e-4, iterations=300)["gap"] < 0.03
 

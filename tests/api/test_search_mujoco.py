@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import signal
 import struct
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.daemon import ROOT
+from support.daemon import BUILD, ROOT
 
 KANGAROO = json.loads((ROOT / "examples/kangaroo.json").read_text())
 KANGAROO["env"]["mjcf"] = (ROOT / "examples/kangaroo.xml").read_text()
@@ -97,7 +98,7 @@ def test_a_keyframe_sets_the_start_and_centres_the_actions(daemon):
 def chain(root, actuated, passive=0):
     """Weightless links that touch nothing, with the counts of joints of one of Gymnasium's robots."""
     joints = {
-        "planar": '<joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 0 1" ref="1.25"/><joint axis="0 1 0"/>',
+        "planar": '<joint type="slide" axis="1 0 0"/><joint type="slide" ref="1.25"/><joint axis="0 1 0"/>',
         "free": "<freejoint/>",
         "rail": '<joint name="j0" type="slide" axis="1 0 0"/>',
     }[root]
@@ -229,6 +230,28 @@ def test_a_model_cannot_name_the_servers_files(daemon, tmp_path, head):
 def test_bad_models_are_explained(daemon, env, field, words):
     problem = daemon.refusal("ars", env=env, iterations=1)
     assert problem["field"] == "params.env." + field and words in problem["detail"]
+
+
+def test_mangled_models_run_or_are_refused(daemon, rng):
+    pieces, statuses = [*'<>"&/= ', "", "&amp;", "<!--", "<a>", ' file="a"', "<include/>", "é", "1e99", "-1"], set()
+    for _ in range(100):
+        text = puck()
+        at = rng.integers(len(text))
+        text = text[:at] + rng.choice(pieces) + text[at + rng.integers(3) :]
+        params = {"env": custom(text), "actions": [1], "dataset": False}
+        statuses.add(daemon.call("POST", "/v1/run", {"type": "rollout", "params": params}).status)
+    assert statuses == {200, 422}
+
+
+def test_the_simulator_is_found_where_it_is_installed(start_daemon, tmp_path, monkeypatch):
+    for folder in "bin", "libexec/flyball":
+        (tmp_path / folder).mkdir(parents=True)
+    shutil.copy(BUILD / "flyballd", tmp_path / "bin")
+    monkeypatch.setattr("support.daemon.BUILD", tmp_path / "bin")
+    daemon = start_daemon()
+    assert "need flyball-mujoco" in daemon.refusal("rollout", env=custom(), actions=[1])["detail"]
+    shutil.copy(BUILD / "flyball-mujoco", tmp_path / "libexec/flyball")
+    assert play(daemon, custom(), actions=[1])["steps"] == 1
 
 
 def test_a_greedy_model_fails_alone(daemon):
