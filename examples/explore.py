@@ -72,7 +72,7 @@ def pendulum() -> Params:
         "inputs": ["torque"],
         "features": ["speed", "sin(angle)", "torque"],
         "increment": True,
-        "coefficients": [[-0.02, -0.49, 0.05], [0.05, 0, 0]],
+        "coefficients": [[-0.05, -0.49, 0.05], [0.05, 0, 0]],
         "W": 1e-5,
         "input_limits": {"min": -1, "max": 1},
     }

@@ -91,7 +91,7 @@ const JobType explore_job = {
     .result = result,
     .example = "{\"states\": [\"speed\", \"angle\"], \"inputs\": [\"torque\"], "
                "\"features\": [\"speed\", \"sin(angle)\", \"torque\"], \"increment\": true, "
-               "\"coefficients\": [[-0.02, -0.5, 0.05], [0.05, 0, 0]], \"W\": 1e-4, "
+               "\"coefficients\": [[-0.05, -0.49, 0.05], [0.05, 0, 0]], \"W\": 1e-4, "
                "\"input_limits\": {\"min\": -2, \"max\": 2}, \"steps\": 200, \"keep_log\": false}",
     .prepare = prepare,
     .run = run,

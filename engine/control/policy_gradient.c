@@ -10,6 +10,8 @@
 
 enum { MAX_HALVINGS = 60, MAX_DISCOUNTS = 1000 };
 
+#define MOMENTUM 0.6
+
 typedef struct {
     Matrix K, X, H, E;
     double cost;
@@ -151,22 +153,27 @@ static void choose_scales(Context *cx, PolicySearch *search, const Point *start)
         search->exploration = start->cost > 0 ? 0.5 * sqrt(start->cost / mat_trace(start->H)) : 1;
 }
 
-// An estimate's size swings widely, so only its direction is used. The length falls to zero, which
-// averages the noise out.
-static void sampled_step(Context *cx, const PolicySearch *search, Point *point,
-                         PolicyTrace *trace) {
+// An estimate's size swings widely, so only its direction is used, averaged with the last few. The
+// stride grows while new directions agree with that heading, and shrinks when they oppose it. It
+// also falls to zero by the last iteration, which averages the noise out.
+static void sampled_step(Context *cx, const PolicySearch *search, Point *point, Matrix heading,
+                         double *stride, PolicyTrace *trace) {
     Matrix gradient = policy_sample_gradient(cx, search, point->K, trace->iterations);
     double left = 1 - (double)trace->iterations / search->iterations, size = mat_norm(gradient);
     trace->samples[trace->iterations + 1] += (double)search->rollouts * search->horizon;
-    if (size == 0)
-        return;
-    Matrix K =
-        mat_sub(cx, point->K, mat_scaled(cx, search->step_size * left * left / size, gradient));
+    if (size > 0 && isfinite(size)) {
+        *stride *= exp(0.3 * mat_dot(gradient, heading) / size);
+        mat_scale(heading, trace->iterations > 0 ? MOMENTUM : 0);
+        mat_axpy(heading, (trace->iterations > 0 ? 1 - MOMENTUM : 1) / size, gradient);
+    }
+    Matrix K = mat_sub(cx, point->K, mat_scaled(cx, *stride * left * left, heading));
     Point next;
-    if (mat_is_finite(K) && point_at(cx, search, K, &next))
+    if (point_at(cx, search, K, &next)) {
         point_assign(point, &next);
-    else
+    } else {
         trace->rejected++;
+        *stride /= 2;
+    }
 }
 
 PolicyTrace policy_descend(Context *cx, const PolicySearch *settings, Matrix K) {
@@ -189,11 +196,12 @@ PolicyTrace policy_descend(Context *cx, const PolicySearch *settings, Matrix K) 
     trace.costs[0] = point.cost;
 
     double step = search.step_size;
+    Matrix heading = mat_zeros(cx, K.rows, K.cols);
     while (trace.iterations < search.iterations && (sampled || !trace.converged)) {
         ArenaMark mark = arena_mark(cx);
         trace.samples[trace.iterations + 1] = trace.samples[trace.iterations];
         if (sampled)
-            sampled_step(cx, &search, &point, &trace);
+            sampled_step(cx, &search, &point, heading, &step, &trace);
         else if (!exact_step(cx, &search, &point, &step, &trace))
             break;
         trace.costs[++trace.iterations] = point.cost;

@@ -14,7 +14,7 @@ PENDULUM = {
     "increment": True,
     "input_limits": {"min": -1, "max": 1},
 }
-SWING = np.array([[-0.02, -0.49, 0.05], [0.05, 0, 0]])
+SWING = np.array([[-0.05, -0.49, 0.05], [0.05, 0, 0]])
 
 
 class Rig:
