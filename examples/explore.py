@@ -60,8 +60,8 @@ def piecewise(size: int = 3, seed: int = 1) -> Params:
         "inputs": size,
         "features": [f"{g}*{blend}" for g in bounded] + [f"{g}*(1 - {blend})" for g in bounded] + u,
         "coefficients": side_by_side(*pieces, diagonal(size, 1)),
-        "W": 1e-4,
-        "input_radius": 0.5,
+        "W": 1e-5,
+        "input_radius": 0.2,
     }
 
 
