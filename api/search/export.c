@@ -1,41 +1,25 @@
 // A policy as a program that needs no library. Only numbers of the job go into it.
 #include "api/search/policy.h"
 
+#include "api/formats/code.h"
+
 #include <string.h>
 
 const char *const policy_export_formats[] = {"c", "python", NULL};
 
-typedef struct {
-    const char *open, *close, *infinity;
-} Syntax;
-
-static void put_row(Text *out, Syntax syntax, const double *values, int count) {
-    text_put(out, syntax.open);
-    for (int i = 0; i < count; i++) {
-        text_put(out, i == 0 ? "" : i % 4 ? ", " : ",\n     ");
-        if (isfinite(values[i]))
-            text_real(out, values[i]);
-        else
-            text_printf(out, "%s%s", values[i] < 0 ? "-" : "", syntax.infinity);
-    }
-    text_put(out, syntax.close);
-}
-
-// `heads` declare M, mean, std, min and max, and `tail` ends each declaration.
-static void put_constants(Text *out, Syntax syntax, const Policy *policy, const char *const *heads,
-                          const char *tail) {
-    text_printf(out, "%s = %s\n", heads[0], syntax.open);
-    for (int i = 0; i < policy->M.rows; i++) {
-        text_put(out, "    ");
-        put_row(out, syntax, mat_row(policy->M, i), policy->M.cols);
-        text_put(out, ",\n");
-    }
-    text_printf(out, "%s%s\n", syntax.close, tail);
-    const double *vectors[] = {policy->mean, policy->std, policy->min, policy->max};
-    for (int k = 0; k < 4; k++) {
-        text_printf(out, "%s = ", heads[k + 1]);
-        put_row(out, syntax, vectors[k], k < 2 ? policy->M.cols : policy->M.rows);
-        text_printf(out, "%s\n", tail);
+// `heads` declare M, mean, std, min and max.
+static void put_constants(Text *out, Language language, const Policy *policy,
+                          const char *const *heads) {
+    int p = policy->M.rows, n = policy->M.cols;
+    const Matrix values[] = {policy->M,
+                             {n, 1, policy->mean},
+                             {n, 1, policy->std},
+                             {p, 1, policy->min},
+                             {p, 1, policy->max}};
+    for (size_t k = 0; k < COUNT_OF(values); k++) {
+        text_printf(out, "%s = ", heads[k]);
+        (k == 0 ? code_matrix : code_vector)(out, language, values[k]);
+        text_put(out, language == CODE_C ? ";\n" : "\n");
     }
 }
 
@@ -46,13 +30,12 @@ static void export_c(Text *out, const Policy *policy) {
         "#include <math.h>\n\n"
         "enum { POLICY_OBSERVATIONS = %d, POLICY_ACTIONS = %d };\n\n",
         policy->M.cols, policy->M.rows);
-    put_constants(out, (Syntax){"{", "}", "INFINITY"}, policy,
+    put_constants(out, CODE_C, policy,
                   CHOICES("static const double policy_M[POLICY_ACTIONS][POLICY_OBSERVATIONS]",
                           "static const double policy_mean[POLICY_OBSERVATIONS]",
                           "static const double policy_std[POLICY_OBSERVATIONS]",
                           "static const double policy_min[POLICY_ACTIONS]",
-                          "static const double policy_max[POLICY_ACTIONS]"),
-                  ";");
+                          "static const double policy_max[POLICY_ACTIONS]"));
     text_put(
         out,
         "\nvoid policy_act(const double observation[POLICY_OBSERVATIONS], "
@@ -71,8 +54,7 @@ static void export_python(Text *out, const Policy *policy) {
     text_put(out, "\"\"\"A linear policy from Flyball: action = clip(M ((observation - mean) / "
                   "std)).\"\"\"\n\n"
                   "from collections.abc import Sequence\n\n");
-    put_constants(out, (Syntax){"[", "]", "float(\"inf\")"}, policy,
-                  CHOICES("M", "MEAN", "STD", "MIN", "MAX"), "");
+    put_constants(out, CODE_PYTHON, policy, CHOICES("M", "MEAN", "STD", "MIN", "MAX"));
     text_put(
         out,
         "\n\ndef act(observation: Sequence[float]) -> list[float]:\n"

@@ -21,12 +21,13 @@ typedef struct {
     XML_Parser parser;
     const char *name; // NULL for the model
     int depth;
-    unsigned long line; // that the output has reached
+    unsigned long line;                // that the output has reached
+    const char *element, **attributes; // of the tag at hand
+    bool failed;
 } Document;
 
 static void read_document(Screen *screen, Bytes xml, const char *name);
 
-// Unwinds through expat, whose parser is then only freed.
 PRINTF_LIKE(2, 3) static _Noreturn void refuse(const Document *document, const char *format, ...) {
     const Screen *screen = document->screen;
     va_list arguments;
@@ -161,8 +162,10 @@ static bool is_written(const Document *document, const char *element) {
     return strcasecmp(element, "include") != 0 && (document->depth > 0 || !document->name);
 }
 
-static void on_start(void *user, const char *element, const char **attributes) {
+static void open_element(Context *cx, void *user) {
+    (void)cx;
     Document *document = user;
+    const char *element = document->element, **attributes = document->attributes;
     if (document->screen->depth == 0 && strcmp(element, "mujoco") != 0)
         refuse(document, "the outermost element must be <mujoco>; convert URDF to MJCF first");
     if (IS_ONE_OF(element, "plugin", "model"))
@@ -177,8 +180,10 @@ static void on_start(void *user, const char *element, const char **attributes) {
     document->depth++;
 }
 
-static void on_end(void *user, const char *element) {
+static void close_element(Context *cx, void *user) {
+    (void)cx;
     Document *document = user;
+    const char *element = document->element;
     Screen *screen = document->screen;
     document->depth--;
     screen->depth--;
@@ -189,10 +194,34 @@ static void on_end(void *user, const char *element) {
     put(document, ">");
 }
 
+static void refuse_doctype(Context *cx, void *document) {
+    (void)cx;
+    refuse(document, "remove the DOCTYPE; entities are not supported");
+}
+
+// A failure must not unwind through expat, which will not free a parser that is inside a handler.
+static void handle(Document *document, ContextBody *body, const char *element,
+                   const char **attributes) {
+    document->element = element;
+    document->attributes = attributes;
+    if (!document->failed && !context_try(document->screen->cx, body, document)) {
+        document->failed = true;
+        XML_StopParser(document->parser, XML_FALSE);
+    }
+}
+
+static void on_start(void *document, const char *element, const char **attributes) {
+    handle(document, open_element, element, attributes);
+}
+
+static void on_end(void *document, const char *element) {
+    handle(document, close_element, element, NULL);
+}
+
 static void on_doctype(void *user, const char *name, const char *system, const char *public,
                        int has_subset) {
     (void)name, (void)system, (void)public, (void)has_subset;
-    refuse(user, "remove the DOCTYPE; entities are not supported");
+    handle(user, refuse_doctype, NULL, NULL);
 }
 
 static void free_parser(void *parser) {
@@ -210,7 +239,10 @@ static void read_document(Screen *screen, Bytes xml, const char *name) {
     XML_SetUserData(document.parser, &document);
     XML_SetElementHandler(document.parser, on_start, on_end);
     XML_SetStartDoctypeDeclHandler(document.parser, on_doctype);
-    if (XML_Parse(document.parser, xml.data, (int)xml.size, XML_TRUE) != XML_STATUS_OK)
+    bool parsed = XML_Parse(document.parser, xml.data, (int)xml.size, XML_TRUE) == XML_STATUS_OK;
+    if (document.failed)
+        fail_with(screen->cx, &screen->cx->error);
+    if (!parsed)
         refuse(&document, "this is not XML that MuJoCo can be given: %s",
                XML_ErrorString(XML_GetErrorCode(document.parser)));
 }
