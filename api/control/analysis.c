@@ -105,7 +105,7 @@ json_t *analysis_margins(Context *cx, const Analysis *analysis) {
     json_t *inputs = json_array();
     for (int i = 0; i < p; i++) {
         StateSpace T = loop_channels(cx, transfer, i, 1, m + i, 1);
-        Margins margins = margins_classical(cx, T, analysis->poles);
+        Margins margins = margins_classical(cx, T, analysis->poles, analysis->loop.order);
         disk = margins_disk(cx, T);
         worst = (Margins){fmax(worst.gain_low, margins.gain_low),
                           fmin(worst.gain_high, margins.gain_high),

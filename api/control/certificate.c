@@ -5,6 +5,8 @@
 
 static const double DEFAULT_CONFIDENCE = 0.95;
 
+#define FOR_THE_RECORD "How identify came by the set; accepted so that its result can be pasted."
+
 const Field certificate_uncertainty_fields[] = {
     {"eps_A", FIELD_NUMBER, "Bound on the spectral norm of the error in A.", .min = 0,
      .max = 1e100},
@@ -18,6 +20,10 @@ const Field certificate_uncertainty_fields[] = {
      .max = INFINITY, .open = true},
     {"confidence", FIELD_NUMBER, "The share of draws that `sampled` must stabilise; 0.95.",
      .min = 0, .max = 1, .open = true},
+    {"fixed_regressor_radius", FIELD_NUMBER, FOR_THE_RECORD},
+    {"self_normalized_radius", FIELD_NUMBER, FOR_THE_RECORD},
+    {"calibration", FIELD_TEXT, FOR_THE_RECORD},
+    {"trials", FIELD_INTEGER, FOR_THE_RECORD},
     {0},
 };
 

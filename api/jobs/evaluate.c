@@ -165,10 +165,11 @@ static json_t *run(Job *job, void *prepared) {
     Request *request = prepared;
     const Subject *subject = &request->judged;
     Loop loop = loop_close(cx, &subject->plant.model, subject->given.regulator.controller);
-    Analysis analysis = {&subject->plant, model_measurement_names(&subject->plant), loop,
-                         weights_padded(cx, subject->weights, loop.extra),
-                         linalg_eigenvalues(cx, loop.transfer.A)};
-    for (int i = 0; i < loop.A.rows; i++)
+    Analysis analysis = {
+        &subject->plant, model_measurement_names(&subject->plant), loop,
+        weights_padded(cx, subject->weights, loop.extra),
+        linalg_eigenvalues(cx, mat_block(cx, loop.transfer.A, 0, 0, loop.order, loop.order))};
+    for (int i = 0; i < loop.order; i++)
         analysis.spectral_radius = fmax(analysis.spectral_radius,
                                         hypot(analysis.poles.real[i], analysis.poles.imaginary[i]));
     bool stable = analysis.spectral_radius < 1 && lyapunov_is_stable(cx, loop.transfer.A);
@@ -187,7 +188,7 @@ static json_t *run(Job *job, void *prepared) {
     return JSON_OF(
         {"stable", json_boolean(stable)},
         {"spectral_radius", json_double(analysis.spectral_radius)},
-        {"poles", regulator_poles_json(analysis.poles, loop.A.rows)}, {"cost", json_double(cost)},
+        {"poles", regulator_poles_json(analysis.poles, loop.order)}, {"cost", json_double(cost)},
         {"optimal_cost", json_double(optimum.cost)}, {"h2_norm", json_double(sqrt(cost))},
         {"h_infinity_norm",
          json_double(parts[PART_NORMS] ? analysis_h_infinity(cx, &analysis) : NAN)},

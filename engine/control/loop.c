@@ -37,7 +37,7 @@ Loop loop_close(Context *cx, const Model *model, Controller controller) {
     int size = n + s + (noisy ? m : 0);
     Loop loop = {model_pad(cx, mat_block_diagonal(cx, model->A, controller.A), size, size),
                  model_pad(cx, model->B, size, p), model_pad(cx, model->W, size, size),
-                 .extra = size - n};
+                 .extra = size - n, .order = n + s};
 
     // y = C state + D u, and it enters the controller's states through `heard`.
     Matrix readout = model_readout(cx, model), D = mat_block(cx, readout, 0, n, m, p);

@@ -10,6 +10,7 @@
 typedef struct {
     Matrix A, B, W, K;
     int extra; // states past the plant's
+    int order; // of x and s together: v only adds poles at zero
     // The closed loop, from [disturbances at the inputs; steps in the set points] to [measurements;
     // the controller's outputs].
     StateSpace transfer;

@@ -71,16 +71,16 @@ static void note_phase(Margins *margins, double complex T, double angle) {
     }
 }
 
-Margins margins_classical(Context *cx, StateSpace T, Eigen poles) {
+Margins margins_classical(Context *cx, StateSpace T, Eigen poles, int count) {
     ArenaMark mark = arena_mark(cx);
     FrequencyResponse *response = norms_prepare_response(cx, T);
     Margins margins = {0, INFINITY, INFINITY, INFINITY, NAN};
     note_gain(&margins, response_at(response, 0));
     note_gain(&margins, response_at(response, M_PI));
-    int count = 0;
-    const double *angles = frequency_grid(cx, poles, T.A.rows, &count);
+    int points = 0;
+    const double *angles = frequency_grid(cx, poles, count, &points);
     double complex before = response_at(response, angles[0]);
-    for (int k = 1; k < count; k++) {
+    for (int k = 1; k < points; k++) {
         context_poll(cx);
         double complex after = response_at(response, angles[k]);
         if (leads(before) != leads(after))

@@ -14,8 +14,8 @@ typedef struct {
     double crossover;           // the frequency of the phase margin, in radians per step; or NaN
 } Margins;
 
-// For one input, with the other loops closed. `poles` are those of T.
-Margins margins_classical(Context *cx, StateSpace T, Eigen poles);
+// For one input, with the other loops closed. `poles` lists `count` of T; any others are at zero.
+Margins margins_classical(Context *cx, StateSpace T, Eigen poles, int count);
 
 // The size of the balanced disk of gain and phase changes (Seiler, Packard and Gahinet, "An
 // introduction to disk margins"). For several inputs it is a lower bound, for all changing at once.

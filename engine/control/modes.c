@@ -22,6 +22,22 @@ static void equilibrate(Context *cx, StandardForm form) {
     mat_rescale(form.H, down, down);
 }
 
+// The moduli of the modes of A that no row of C ever sees, as a column.
+static Matrix unseen_moduli(Context *cx, Matrix A, Matrix C) {
+    Span seen = span_empty(cx, A.rows);
+    for (int i = 0; i < C.rows; i++)
+        span_extend(cx, &seen, mat_rows(C, i, 1), NEW_DIRECTION);
+    for (int i = 0; i < seen.rank && seen.rank < A.rows; i++)
+        span_extend(cx, &seen, mat_mul(cx, mat_rows(seen.basis, i, 1), A), NEW_DIRECTION);
+    Matrix unseen = span_complete(cx, seen), moduli = mat_zeros(cx, unseen.rows, 1);
+    if (unseen.rows == 0)
+        return moduli;
+    Eigen modes = linalg_eigenvalues(cx, mat_mul(cx, unseen, mat_mul_nt(cx, A, unseen)));
+    for (int i = 0; i < unseen.rows; i++)
+        moduli.data[i] = hypot(modes.real[i], modes.imaginary[i]);
+    return moduli;
+}
+
 bool modes_unweighted_on_circle(Context *cx, Matrix A, Matrix B, Weights weights) {
     StandardForm form;
     Matrix root;
@@ -30,18 +46,14 @@ bool modes_unweighted_on_circle(Context *cx, Matrix A, Matrix B, Weights weights
         !linalg_is_semidefinite(cx, form.H))
         return false;
     equilibrate(cx, form);
-    int n = A.rows;
-    Span seen = span_empty(cx, n);
-    for (int i = 0; i < n; i++)
-        span_extend(cx, &seen, mat_rows(form.H, i, 1), NEW_DIRECTION);
-    for (int i = 0; i < seen.rank && seen.rank < n; i++)
-        span_extend(cx, &seen, mat_mul(cx, mat_rows(seen.basis, i, 1), form.A), NEW_DIRECTION);
-    Matrix unseen = span_complete(cx, seen);
-    if (unseen.rows == 0)
-        return false;
-    Eigen modes = linalg_eigenvalues(cx, mat_mul(cx, unseen, mat_mul_nt(cx, form.A, unseen)));
-    for (int i = 0; i < unseen.rows; i++)
-        if (fabs(hypot(modes.real[i], modes.imaginary[i]) - 1) < ON_CIRCLE)
+    Matrix moduli = unseen_moduli(cx, form.A, form.H);
+    for (int i = 0; i < moduli.rows; i++)
+        if (fabs(moduli.data[i] - 1) < ON_CIRCLE)
             return true;
     return false;
+}
+
+bool modes_unreachable_and_unstable(Context *cx, Matrix A, Matrix B) {
+    return mat_max_abs(unseen_moduli(cx, mat_transpose(cx, A), mat_transpose(cx, B))) >
+           1 - ON_CIRCLE;
 }

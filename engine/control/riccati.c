@@ -155,7 +155,7 @@ static _Noreturn void fail_unsolved(Context *cx, const Equation *equation, bool 
     if (!isfinite(mat_dot(A, A) * mat_dot(B, B)))
         fail(cx, ERROR_NUMERICAL,
              "A and B are so large that their products overflow. Rescale them.");
-    if (!stabilizable)
+    if (!stabilizable || modes_unreachable_and_unstable(cx, A, B))
         fail(cx, ERROR_NOT_STABILIZABLE,
              "No gain stabilises this plant: it has a mode on or outside the unit circle that the "
              "inputs cannot move, or can barely move. Check A and B, or add an input that does.");
