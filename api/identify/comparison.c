@@ -3,8 +3,6 @@
 #include "api/control/model.h"
 #include "api/identify/features.h"
 
-#include <string.h>
-
 #define SAME_RATE 0.05
 
 // The columns that `params` names in place of the model's own.
@@ -104,25 +102,5 @@ Comparison prediction_run(const Prediction *prediction, int points, const Foreca
                                                       prediction->steps_ahead > 0);
     comparison.forecast =
         forecast(cx, &forecaster, &log, prediction->steps_ahead, &(ForecastSink){sample, &sampler});
-    return comparison;
-}
-
-Comparison comparison_of_job(Context *cx, const Host *host, const char *id, int points,
-                             int *steps_ahead) {
-    FinishedJob job = host->job_read(cx, host, id, true);
-    Params params = {cx, host, json_copy(job.params), "params"};
-    bool fitted = strcmp(job.type, "identify") == 0;
-    if (fitted) {
-        JSON_ADD(params.json, {"model", json_string(id)});
-        if (param_count(params, "inputs") == 0)
-            JSON_ADD(params.json, {"steps_ahead", json_integer(1)});
-    }
-    Prediction prediction = prediction_read(params);
-    Comparison comparison = prediction_run(&prediction, points, NULL);
-    if (fitted && comparison.forecast.diverged_at >= 0) {
-        prediction.steps_ahead = 1;
-        comparison = prediction_run(&prediction, points, NULL);
-    }
-    *steps_ahead = prediction.steps_ahead;
     return comparison;
 }

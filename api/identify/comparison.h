@@ -29,9 +29,3 @@ typedef struct {
 
 // `sink` also sees every row, and may be NULL.
 Comparison prediction_run(const Prediction *prediction, int points, const ForecastSink *sink);
-
-// For a finished identify job, its model's free run over the rows fitted, or its predictions one
-// step ahead if it has no inputs or would diverge; `steps_ahead` says which. For a predict job,
-// what that asked for. It reads the data set again, and fails with ERROR_NOT_FOUND if that is gone.
-Comparison comparison_of_job(Context *cx, const Host *host, const char *id, int points,
-                             int *steps_ahead);

@@ -47,7 +47,7 @@ const Field identify_fields[] = {
      .max = MAX_HORIZON},
     {"feedback", FIELD_BOOLEAN, "Whether the log was taken in closed loop. Tested for by default."},
     {"feedthrough", FIELD_BOOLEAN,
-     "Whether to fit D. By default it is kept if it helps, in open loop."},
+     "Whether inputs act on the outputs of their own row. Tested for by default."},
     {"refine", FIELD_BOOLEAN, "Try prediction-error refinement. By default only auto does."},
     {"penalty", FIELD_NUMBER,
      "Of ridge, lasso or nuclear, on standardised columns. Chosen by default.", .min = 0,
@@ -73,6 +73,7 @@ enum {
     SPARSE = 1 << 6,
     NONLINEAR = 1 << 7,
     BALLS = 1 << 8,
+DIRECT = 1 << 9,
 };
 
 static const struct {
@@ -88,7 +89,7 @@ static const struct {
     {"delay", WITH_DELAY, "arx and lasso on `outputs`"},
     {"order", SUBSPACE, "auto, ho_kalman, n4sid, moesp, cva and nuclear on `outputs`"},
     {"horizon", SUBSPACE, "auto, ho_kalman, n4sid, moesp, cva and nuclear on `outputs`"},
-    {"feedthrough", SUBSPACE, "auto, ho_kalman, n4sid, moesp, cva and nuclear on `outputs`"},
+    {"feedthrough", DIRECT, "auto, ho_kalman, n4sid, moesp, cva, nuclear and a `library` on `outputs`"},
     {"refine", SUBSPACE, "auto, ho_kalman, n4sid, moesp, cva and nuclear on `outputs`"},
     {"feedback", CLOSED_LOOP, "every method on `outputs` but nuclear"},
     {"penalty", PENALIZED, "ridge, lasso and nuclear"},
@@ -137,10 +138,11 @@ static int uses_of(Params params, const IdentifyRequest *request) {
     case OF_LAGS:
         return uses | WITH_LAGS | WITH_DELAY | CLOSED_LOOP | (lasso ? 0 : CALIBRATED);
     case OF_SUBSPACE:
-        return uses | SUBSPACE | (nuclear ? 0 : CLOSED_LOOP) |
+        return uses | SUBSPACE | DIRECT | (nuclear ? 0 : CLOSED_LOOP) |
                (request->keeps_arx ? CALIBRATED : 0);
     default:
-        return uses | NONLINEAR | (param_has(params, "library") ? WITH_LAGS : 0);
+        uses |= NONLINEAR;
+ return param_has(params, "library") ? uses | WITH_LAGS | (request->has_states ? 0 : DIRECT) : uses;
     }
 }
 
@@ -273,9 +275,9 @@ static FeatureSettings read_features(Params params, const IdentifyRequest *reque
         features.output_lags =
             int_or(params, "lags", request->has_states ? 1 : int_or(params, "input_lags", 0));
         features.input_lags = int_or(params, "input_lags", features.output_lags);
-    }
-    Lags lags = {log->outputs, log->inputs, MAX(features.output_lags, 1),
-                 MAX(features.input_lags, 1), 0};
+ features.feedthrough = request->has_states || log->inputs == 0 ? NO : decision(params, "feedthrough");
+}
+    Lags lags = nonlinear_lags(&features, log, MAX(features.output_lags, 1), MAX(features.input_lags, 1));
     if (features.count + features_library_size(features.library, lags) == 0)
         fail_field(params.cx, features.field, ERROR_INVALID, "%s must give at least one feature.",
                    features.field);

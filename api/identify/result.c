@@ -221,6 +221,24 @@ json_t *result_of_outputs(Context *cx, const Subject *subject, const OutputFit *
         {"impulse_response", nuclear ? json_matrix(fit->impulse_response) : NULL});
 }
 
+static json_t *linearized_with_feedthrough(Context *cx, const Subject *subject, const FeatureFit *fit, Matrix point, Matrix slopes, Matrix constant) {
+    Lags lags = fit->model.map.lags, full;
+    Model model = lags_feedthrough_model(cx, lags, slopes, constant, fit->estimate.W, &full);
+    Subject measured = *subject;
+    measured.has_states = false;
+    int n = model.A.rows, m = lags.m, *sources = NEW_ARRAY(cx, int, n + lags.p);
+    for (int i = 0; i < n + lags.p; i++)
+        sources[i] = lags_position(lags, lags_regressor(full, i).column, 0);
+    Regression about_point = fit->linear, of_state = fit->linear;
+    about_point.mean = point.data;
+    Matrix state = mat_copy(cx, point);
+    mat_gemm(mat_rows(state, 0, m), -1, model.D, PLAIN, mat_rows(point, sources[n], lags.p), PLAIN, 1);
+    of_state.mean = state.data;
+    return JSON_ADD(linear_model(cx, &measured, &model, mat_mul_nt(cx, model.A, model.C), (Matrix){0}),
+                    {"log", JSON_OF({"x", ranges(cx, &of_state, sources, 0, n)}, {"u", ranges(cx, &about_point, sources, n, lags.p)},
+                                    {"y", ranges(cx, &about_point, NULL, 0, m)})});
+}
+
 // NULL if the model has no derivative there. The means of its `log` are the point.
 static json_t *linearized(Context *cx, const Subject *subject, const FeatureFit *fit,
                           const double *row, json_t *checks) {
@@ -234,6 +252,8 @@ static json_t *linearized(Context *cx, const Subject *subject, const FeatureFit 
     features_linearize(cx, &fit->model, point, &slopes, &constant);
     if (!mat_is_finite(slopes) || !mat_is_finite(constant))
         return NULL;
+    if (lags.delay < 0)
+        return JSON_ADD(linearized_with_feedthrough(cx, subject, fit, point, slopes, constant), {"diagnostics", checks});
     Regression about_point = fit->linear;
     about_point.mean = point.data;
     return JSON_ADD(lagged_model(cx, subject, lags, slopes, constant, fit->estimate.W),
@@ -253,11 +273,11 @@ json_t *result_of_features(Context *cx, const Subject *subject, const FeatureFit
         {"model", name_model(subject, json)},
         {"equations", features_equations(cx, subject->log->names, model->map.texts,
                                          model->coefficients, model->constant, model->increment)},
-        {"lags", lags_json(lags, 0)},
+        {"lags", lags_json(lags, lags.delay)},
         {"penalty", fit->penalties ? json_doubles(fit->penalties, lags.m) : NULL},
         {"held_out", fit->held_out_fit ? JSON_OF({"rows", json_integer(fit->held_out_rows)},
                                                  {"fit", json_doubles(fit->held_out_fit, lags.m)})
                                        : NULL},
-        {"diagnostics", checks}, {"log", lagged_ranges(cx, subject, lags, &fit->linear)},
+        {"diagnostics", checks}, {"log", JSON_OF({subject->has_states ? "x" : "y", ranges(cx, &fit->linear, NULL, 0, lags.m)}, {"u", ranges(cx, &fit->linear, NULL, fit->linear.regressors - lags.p, lags.p)})},
         {"linearized", linearized(cx, subject, fit, point, checks)});
 }

@@ -102,7 +102,7 @@ static const Field pole_fields[] = {
 static const Field lag_fields[] = {
     {"outputs", FIELD_INTEGER, "y[t+1] depends on this many outputs, from y[t] back."},
     {"inputs", FIELD_INTEGER, "And on this many inputs, from u[t-delay] back."},
-    {"delay", FIELD_INTEGER, "Rows of delay beyond the one that every input has."},
+    {"delay", FIELD_INTEGER, "Rows of delay beyond the one that every input has; -1 with feedthrough."},
     {0},
 };
 

@@ -219,16 +219,17 @@ static void run_batch(Context *cx, size_t batch, void *argument) {
             memcpy(rows[which].data + 1, &AT(rows[which], count, 1), study->n * sizeof(Quad));
         }
     }
-    if (study->experiments[0]) {
-        factor(grams[0], size);
-        measure_ratio(cx, grams[0], k, study->r,
-                      (double)(study->transitions - k - study->design.offset),
-                      study->trials.ratios + batch * QUAD);
+    double dof = (double)(study->transitions - k - study->design.offset);
+    double *ratios[] = {study->trials.ratios, study->trials.second_ratios};
+    for (int which = 0; which < 2; which++) {
+        if (!study->experiments[which])
+            continue;
+        factor(grams[which], size);
+        if (study->experiments[0])
+            measure_ratio(cx, grams[which], k, study->r, dof, ratios[which] + batch * QUAD);
     }
-    if (study->experiments[1]) {
-        factor(grams[1], size);
+    if (study->experiments[1])
         measure_errors(cx, study, solve_coefficients(cx, grams[1], k, study->r), batch * QUAD);
-    }
 }
 
 static void draw_batch(Context *cx, size_t batch, void *argument) {
@@ -241,9 +242,8 @@ static void draw_batch(Context *cx, size_t batch, void *argument) {
 
 static Trials conduct(Context *cx, Study *study, const ErrorUnits *units, LoopBody *body) {
     size_t batches = ((size_t)study->design.trials + QUAD - 1) / QUAD;
-    study->trials =
-        (Trials){NEW_ARRAY(cx, double, batches *QUAD), NEW_ARRAY(cx, double, batches *QUAD),
-                 NEW_ARRAY(cx, double, batches *QUAD)};
+    Matrix columns = mat_zeros(cx, 4, (int)batches * QUAD);
+    study->trials = (Trials){mat_row(columns, 0), mat_row(columns, 1), mat_row(columns, 2), mat_row(columns, 3)};
     if (units) {
         Matrix right = mat_transpose(cx, units->right);
         study->left = units->left;

@@ -1,6 +1,7 @@
 #include "engine/identify/calibrate.h"
 
 #include "engine/core/linalg.h"
+#include "engine/core/statistics.h"
 #include "engine/identify/bootstrap.h"
 #include "engine/identify/poles.h"
 #include "engine/identify/radius.h"
@@ -11,9 +12,12 @@ enum { LONG_LOG = 5000, LONG_LOG_PER_REGRESSOR = 20, USUAL_TRIALS = 2000, POOLED
 
 #define QUICK_WORK 3e8 // multiplications
 
-// A pole within SLOW_POLE / T of the unit circle cannot be told from one on it in T steps.
-#define SLOW_POLE 25.0
-#define SLOW_POLE_LIMIT 0.2
+// In T steps, j poles on the unit circle are estimated as far as (SLOW_POLE + j SLOW_POLE_STEP) / T
+// from it, so poles that near cannot be told from ones on it.
+#define SLOW_POLE 20.0
+#define SLOW_POLE_STEP 5.0
+#define SLOW_POLE_LIMIT 0.5
+#define EXPLOSIVE_GROWTH 20.0 // over a run
 
 bool calibrate_is_long(int64_t transitions, int regressors) {
     return transitions > MAX(LONG_LOG, LONG_LOG_PER_REGRESSOR * regressors);
@@ -27,8 +31,42 @@ int calibrate_default_trials(Lags lags, int64_t transitions, double confidence) 
     return (int)fmax(bootstrap_fewest_trials(confidence), fmin(USUAL_TRIALS, QUICK_WORK / work));
 }
 
+typedef struct {
+    int count;
+    double distance; // from the circle, within which they lie
+} SlowPoles;
+
+static SlowPoles slow_poles(Context *cx, Matrix A, double run_length) {
+    Eigen poles = linalg_eigenvalues(cx, A);
+    for (int i = 0; i < A.rows; i++)
+        poles.real[i] = fabs(hypot(poles.real[i], poles.imaginary[i]) - 1);
+    stats_sort(poles.real, A.rows);
+    SlowPoles slow = {0};
+    for (int j = 1; j <= A.rows; j++) {
+        double distance = fmin(SLOW_POLE_LIMIT, (SLOW_POLE + j * SLOW_POLE_STEP) / run_length);
+        if (poles.real[j - 1] <= distance)
+            slow = (SlowPoles){j, distance};
+    }
+    return slow;
+}
+
 Matrix calibrate_worst_poles(Context *cx, Matrix A, double run_length) {
-    return poles_onto_circle(cx, A, fmin(SLOW_POLE_LIMIT, SLOW_POLE / run_length));
+    return poles_gather(cx, A, 1, slow_poles(cx, A, run_length).distance);
+}
+
+// Where two modes explode at one rate, least squares finds only one, and the mirror image of the other
+// (Nielsen, "Singular vector autoregressions with deterministic terms"). Returns that rate if the
+// fitted poles could have come about so, and otherwise 0.
+static double shared_explosion(Context *cx, Matrix A, double run_length, int64_t runs) {
+    double rate = linalg_spectral_radius(cx, A);
+    if (runs >= A.rows || run_length * log(rate) < log(EXPLOSIVE_GROWTH))
+        return 0;
+    Eigen poles = linalg_eigenvalues(cx, A);
+    int alike = 0;
+    for (int i = 0; i < A.rows; i++)
+        alike += hypot(poles.real[i], poles.imaginary[i]) >= 1 / rate - fmin(SLOW_POLE_LIMIT, SLOW_POLE / run_length) &&
+                 poles.imaginary[i] >= 0;
+    return alike > runs ? rate : 0;
 }
 
 // The experiment in coordinates z = mean + root [x; e], in which the logged x and e are white. The
@@ -127,7 +165,7 @@ static Experiment with_white_inputs(Context *cx, LeastSquares fit, const Whitene
 static double unit_root_excess(Context *cx, LeastSquares fit, Matrix A,
                                CalibrationSettings settings) {
     double length = (double)fit.estimate->count / (double)fit.runs;
-    int walks = poles_near_circle(cx, A, fmin(SLOW_POLE_LIMIT, 2 * SLOW_POLE / length));
+    int walks = slow_poles(cx, A, length / 2).count;
     if (walks == 0 || length < 2)
         return 0;
     int steps = 400 + 20 * walks;
@@ -169,8 +207,40 @@ static void simulate(Context *cx, LeastSquares fit, Whitened *white, ErrorUnits 
     bool balls = settings.white_inputs || lags_history(fit.lags) == 1;
     Trials trials = bootstrap_run(cx, design, &worst, balls ? &fitted : NULL, &units);
     calibration->radius = bootstrap_quantile(trials.ratios, design.trials, settings.confidence);
-    if (balls)
-        set_balls(calibration, trials, 1);
+    double rate = shared_explosion(cx, white->experiment.A, length, fit.runs);
+    if (rate > 0) {
+        worst.A = poles_gather(cx, white->experiment.A, rate, rate - 1 / rate + fmin(SLOW_POLE_LIMIT, SLOW_POLE / length));
+        double *ratios = bootstrap_run(cx, design, &worst, NULL, NULL).ratios;
+        calibration->radius = fmax(calibration->radius, bootstrap_quantile(ratios, design.trials, settings.confidence));
+    }
+    if (!balls)
+        return;
+    // The balls are short by as much as the ellipsoid would be, had the poles not been moved.
+    double unmoved = bootstrap_quantile(trials.second_ratios, design.trials, settings.confidence);
+    set_balls(calibration, trials, settings.white_inputs ? 1 : sqrt(fmax(1, calibration->radius / unmoved)));
+}
+
+// For a log that is too long to simulate, or on which the trials broke down.
+static double limiting_radius(Context *cx, LeastSquares fit, Matrix A, CalibrationSettings settings, double fixed) {
+    double length = (double)fit.estimate->count / (double)fit.runs;
+    double radius = fixed + unit_root_excess(cx, fit, A, settings);
+    double rate = shared_explosion(cx, A, length, fit.runs);
+    if (rate == 0)
+        return radius;
+    return pow(sqrt(radius) + sqrt((double)fit.estimate->count * (rate * rate - 1)), 2);
+}
+
+// Draws with the regressors held fixed if the radius allows that, and else the balls around the ellipsoid.
+static void balls_without_simulation(Context *cx, ErrorUnits units, uint64_t seed, Calibration *calibration) {
+    int n = units.split, k = units.right.rows;
+    if (calibration->radius > calibration->fixed_radius) {
+        double reach = sqrt(calibration->radius) * linalg_spectral_norm(cx, units.left);
+        calibration->set.eps_A = reach * linalg_spectral_norm(cx, mat_block(cx, units.right, 0, 0, k, n));
+        calibration->set.eps_B = reach * linalg_spectral_norm(cx, mat_block(cx, units.right, 0, n, k, units.right.cols - n));
+        return;
+    }
+    double known_noise = radius_fixed(units.left.cols, k, INT64_MAX, calibration->confidence);
+    set_balls(calibration, bootstrap_fixed(cx, calibration->trials, seed, &units), sqrt(calibration->radius / known_noise));
 }
 
 Calibration calibrate(Context *cx, LeastSquares fit, CalibrationSettings settings) {
@@ -180,34 +250,28 @@ Calibration calibrate(Context *cx, LeastSquares fit, CalibrationSettings setting
         .set = {.eps_A = INFINITY, .eps_B = INFINITY},
         .confidence = settings.confidence,
         .radius = INFINITY,
-        .fixed_radius = radius_fixed(MAX(noises, 1), k, estimate->dof, settings.confidence),
-        .self_normalized_radius =
-            radius_self_normalized(fit.lags.m, k, estimate->count, settings.confidence),
-        .trials = settings.trials
-                      ? settings.trials
-                      : calibrate_default_trials(fit.lags, estimate->count, settings.confidence)};
+        .fixed_radius = radius_fixed(noises ? noises : fit.lags.m, k, estimate->dof, settings.confidence),
+        .self_normalized_radius = radius_self_normalized(fit.lags.m, k, (double)estimate->count, settings.confidence),
+        .trials = settings.trials ? settings.trials : calibrate_default_trials(fit.lags, estimate->count, settings.confidence)};
     Matrix inverse_root = linalg_solve_lower(cx, estimate->root, PLAIN, mat_identity(cx, k));
-    ErrorUnits units = {estimate->noise, lags_spread(cx, fit.lags, inverse_root), n};
+    // Without noise, W holds the rounding errors.
+    ErrorUnits units = {noises ? estimate->noise : linalg_factor_semidefinite(cx, estimate->W), lags_spread(cx, fit.lags, inverse_root), n};
 
-    Whitened white = whiten(cx, fit);
-    if (noises > 0 && !calibrate_is_long(estimate->count, k))
-        simulate(cx, fit, &white, units, settings, &calibration);
-    calibration.simulated = isfinite(calibration.radius);
-    if (!calibration.simulated)
-        calibration.radius = calibration.fixed_radius +
-                             (noises ? unit_root_excess(cx, fit, white.experiment.A, settings) : 0);
-    calibration.radius = fmax(calibration.radius, calibration.fixed_radius);
-    if (!isfinite(calibration.set.eps_A + calibration.set.eps_B)) {
-        units.left = noises ? units.left : linalg_factor_semidefinite(cx, estimate->W);
-        double known_noise = radius_fixed(MAX(noises, 1), k, INT64_MAX, settings.confidence);
-        set_balls(&calibration, bootstrap_fixed(cx, calibration.trials, settings.seed, &units),
-                  sqrt(calibration.radius / known_noise));
+    if (noises > 0) {
+        Whitened white = whiten(cx, fit);
+        if (!calibrate_is_long(estimate->count, k))
+            simulate(cx, fit, &white, units, settings, &calibration);
+        calibration.simulated = isfinite(calibration.radius);
+        if (!calibration.simulated)
+            calibration.radius = limiting_radius(cx, fit, white.experiment.A, settings, calibration.fixed_radius);
     }
+    calibration.radius = noises ? fmax(calibration.radius, calibration.fixed_radius) : calibration.fixed_radius;
+    if (!isfinite(calibration.set.eps_A + calibration.set.eps_B))
+        balls_without_simulation(cx, units, settings.seed, &calibration);
 
     calibration.set.left = mat_zeros(cx, n, n);
     mat_set_block(calibration.set.left, 0, 0, estimate->W);
-    calibration.set.right =
-        mat_scaled(cx, calibration.radius, mat_mul_tn(cx, units.right, units.right));
+    calibration.set.right = mat_scaled(cx, calibration.radius, mat_mul_tn(cx, units.right, units.right));
     mat_symmetrize(calibration.set.right);
     return calibration;
 }

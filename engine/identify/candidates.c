@@ -73,8 +73,7 @@ void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, i
             *nuclear = found;
         return;
     }
-    subspace_find(cx, &compression, bench->by_prediction, bench->feedthrough,
-                  subspaces);
+    subspace_find(cx, &compression, bench->by_prediction, bench->feedthrough, subspaces);
 }
 
 Subspace candidates_subspace(Context *cx, const Workbench *bench, const Log *log, Recipe recipe,

@@ -28,7 +28,6 @@ typedef struct {
 int candidates_horizons(Context *cx, const Workbench *bench, int *horizons);
 enum { MAX_HORIZONS = 5 };
 
-
 // Fills those of the subspaces that are allocated. `nuclear` receives that method's impulse
 // response, and may be NULL.
 void candidates_subspaces(Context *cx, const Workbench *bench, const Log *log, int horizon,

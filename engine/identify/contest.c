@@ -11,7 +11,8 @@ enum { ALWAYS_TRIED_ORDER = 8, POLISHED_ORDERS = 4, MAX_RECIPES = MAX_HORIZONS *
 // A pole outside the circle is usually an accident. It stays if that lowers the error by this
 // factor.
 #define INSTABILITY_MARGIN 1.5
-// The same for a feedthrough that no test found, which may be standing in for a delay or a fast pole.
+// The same for a feedthrough that no test found, which may be standing in for a delay or a fast
+// pole.
 #define FEEDTHROUGH_MARGIN 1.3
 
 typedef struct {
@@ -72,9 +73,7 @@ static void open_contest(Context *cx, Contest *contest) {
             Subspace *subspace = &contest->subspaces[i][method];
             *subspace = subspace_new(cx, bench->whole.outputs, contest->horizons[i]);
             contest->entries[contest->count++] = (Entry){
-                bench,
-                subspace,
-                {method, contest->horizons[i], .feedthrough = bench->feedthrough}};
+                bench, subspace, {method, contest->horizons[i], .feedthrough = bench->feedthrough}};
         }
     parallel_for(cx, horizons, prepare_horizon, contest);
 }

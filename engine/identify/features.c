@@ -1,7 +1,7 @@
 #include "engine/identify/features.h"
 
 #include <math.h>
-#include <string.h>
+
 
 typedef struct {
     const char *const *names;
@@ -15,12 +15,17 @@ static FormulaSlots resolve(Context *cx, FormulaName name, void *argument) {
     if (column < 0)
         return (FormulaSlots){.problem = arena_printf(
                                   cx, "%s is not one of the states, outputs or inputs", name.text)};
-    if (name.indexed && (name.index > 0 || name.index <= -MAX_LAGS))
-        return (FormulaSlots){
-            .problem = arena_printf(cx, "an index counts rows back, from 0 to %d", 1 - MAX_LAGS)};
+    bool input = column >= scope->lags.m;
+    if (name.indexed && (name.index > input || name.index <= -MAX_LAGS))
+        return (FormulaSlots){.problem = arena_printf(cx, "an index counts rows back, from 0 to %d; only an input may also have 1", 1 - MAX_LAGS)};
     int age = name.indexed ? -name.index : 0;
-    int *rows = column < scope->lags.m ? &scope->needed.outputs : &scope->needed.inputs;
-    *rows = MAX(*rows, age + 1);
+    Lags *needed = &scope->needed;
+    if (age < needed->delay)
+        *needed = (Lags){needed->m, needed->p, needed->outputs, needed->inputs + 1, -1};
+    if (input)
+        needed->inputs = MAX(needed->inputs, age + 1 - needed->delay);
+    else
+        needed->outputs = MAX(needed->outputs, age + 1);
     return (FormulaSlots){MAX(0, lags_position(scope->lags, column, age)), 1};
 }
 
@@ -58,7 +63,7 @@ Matrix features_jacobian(Context *cx, const FeatureMap *map, const double *point
 }
 
 // Features that the model does not use are not evaluated, so they may be undefined.
-static void predict(const FeatureModel *model, const double *point, double *next) {
+void features_predict(const FeatureModel *model, const double *point, double *next) {
     Matrix coefficients = model->coefficients;
     for (int i = 0; i < coefficients.rows; i++)
         next[i] = model->constant.data[i] + (model->increment ? point[i] : 0);
@@ -73,23 +78,6 @@ static void predict(const FeatureModel *model, const double *point, double *next
     }
 }
 
-void features_step(Context *cx, const FeatureModel *model, const double *state, const double *row,
-                   double *next) {
-    Lags lags = model->map.lags;
-    int n = lags_states(lags);
-    ArenaMark mark = arena_mark(cx);
-    double *point = arena_reserve(cx, n + lags.p, sizeof(double));
-    memcpy(point, state, n * sizeof(double));
-    memcpy(point, row, lags.m * sizeof(double));
-    memcpy(point + n, row + lags.m, lags.p * sizeof(double));
-    predict(model, point, next);
-    for (int i = lags.m; i < n; i++) {
-        Lagged entry = lags_regressor(lags, i);
-        next[i] = point[lags_position(lags, entry.column, entry.age - 1)];
-    }
-    arena_release(cx, mark);
-}
-
 void features_linearize(Context *cx, const FeatureModel *model, Matrix point, Matrix *slopes,
                         Matrix *constant) {
     Matrix jacobian = features_jacobian(cx, &model->map, point.data);
@@ -102,7 +90,7 @@ void features_linearize(Context *cx, const FeatureModel *model, Matrix point, Ma
                          mat_rows(jacobian, j, 1));
     }
     *constant = mat_uninitialized(cx, slopes->rows, 1);
-    predict(model, point.data, constant->data);
+    features_predict(model, point.data, constant->data);
     mat_gemm(*constant, -1, *slopes, PLAIN, point, PLAIN, 1);
 }
 

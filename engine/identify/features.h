@@ -1,7 +1,7 @@
 // Feature maps: the phi of x[t+1] = coefficients phi(x[t], u[t]) + c, equation 3.3.1 of Mania, "The
 // sample complexity of simple reinforcement learning".
 //
-// A feature is a formula over the log's columns, in which y[-2] is y two rows earlier. It is
+// A feature is a formula over the log's columns, in which y[-2] is y two rows earlier, and u[1] is u one row later. It is
 // evaluated on the regressors of `lags`; with no such index, these are simply [x; u].
 #pragma once
 
@@ -34,10 +34,8 @@ typedef struct {
     bool increment;
 } FeatureModel;
 
-// The next lagged state, with the outputs and inputs of `row` [y u] in place of the newest in
-// `state`.
-void features_step(Context *cx, const FeatureModel *model, const double *state, const double *row,
-                   double *next);
+// y[t+1] from the regressors.
+void features_predict(const FeatureModel *model, const double *point, double *next);
 // y[t+1] = slopes z + constant to first order about the regressors `point`, a column.
 void features_linearize(Context *cx, const FeatureModel *model, Matrix point, Matrix *slopes,
                         Matrix *constant);

@@ -5,10 +5,18 @@
 
 #include <math.h>
 
-enum { TESTED_VALUES = 1 << 15, FEWEST_TESTED_ROWS = 4096, INPUT_LAGS = 20, MOST_REGRESSORS = 200, ROWS_PER_REGRESSOR = 8 };
+enum {
+    TESTED_VALUES = 1 << 15,
+    FEWEST_TESTED_ROWS = 4096,
+    INPUT_LAGS = 20,
+    MOST_REGRESSORS = 200,
+    ROWS_PER_REGRESSOR = 8
+};
 
 // An input that its own past gives away, such as a sum of sines, leaves only rounding to explain.
 #define PREDICTABLE_BELOW 1e-8
+#define CERTAIN_BELOW 1e-6
+#define SLIGHT_BELOW 0.02
 
 static double column_squares(Matrix R, int column, int first, int end) {
     double sum = 0;
@@ -62,4 +70,8 @@ Feedback feedback_test(Context *cx, const Log *log) {
         found.p_instantaneous = fmin(1, pairs * stats_chi_square_tail(together, m));
     arena_release(cx, mark);
     return found;
+}
+
+bool feedback_matters(Feedback feedback) {
+    return feedback.probability < CERTAIN_BELOW && feedback.share > SLIGHT_BELOW;
 }

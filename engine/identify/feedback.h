@@ -15,3 +15,5 @@ typedef struct {
 } Feedback;
 
 Feedback feedback_test(Context *cx, const Log *log);
+// Whether feedback is both certain and more than slight.
+bool feedback_matters(Feedback feedback);

@@ -46,7 +46,9 @@ typedef struct {
     bool free;
 
     // Row j has gone j steps without a measurement. A free run has one row, and takes none.
-    Matrix states, row, next;
+    // The state of a nonlinear model is the rows before.
+    Matrix states;
+    Matrix row, next, window, regressors; // scratch
     enum { WAITING, RUNNING, DIVERGED } phase;
     int warming; // rows to go before the state is known
 
@@ -56,7 +58,15 @@ typedef struct {
 
 static void observe(const Walk *walk, const double *state, const double *row, double *y) {
     const Filter *filter = &walk->forecaster->filter;
-    int m = walk->log->outputs;
+    const FeatureModel *nonlinear = walk->forecaster->nonlinear;
+    int m = walk->log->outputs, n = walk->states.cols;
+    if (nonlinear) {
+        memcpy(walk->window.data, state, n * sizeof *state);
+        memcpy(walk->window.data + n, row, walk->row.rows * sizeof *row);
+        lags_gather(nonlinear->map.lags, walk->window.data + n, walk->regressors.data);
+        features_predict(nonlinear, walk->regressors.data, y);
+        return;
+    }
     if (walk->forecaster->history > 0) {
         memcpy(y, state, m * sizeof *y);
         return;
@@ -70,16 +80,20 @@ static void observe(const Walk *walk, const double *state, const double *row, do
     }
 }
 
-// Predictions stand in for the outputs that are missing, or not to be used.
-static void advance(Context *cx, const Walk *walk, const double *state, const double *row,
-                    bool measured, double *out) {
-    int m = walk->log->outputs, n = walk->states.cols;
-    observe(walk, state, row, walk->row.data);
+// Predictions stand in for the outputs that are missing, or not to be used. `predicted` is that of
+// this state if it is already known, or else NULL.
+static void advance(const Walk *walk, const double *state, const double *row, const double *predicted, bool measured, double *out) {
+    int m = walk->log->outputs, n = walk->states.cols, columns = walk->row.rows;
+    if (predicted)
+        memcpy(walk->row.data, predicted, m * sizeof *predicted);
+    else
+        observe(walk, state, row, walk->row.data);
     for (int j = 0; j < walk->row.rows; j++)
         if (j >= m || (measured && !isnan(row[j])))
             walk->row.data[j] = row[j];
     if (walk->forecaster->nonlinear) {
-        features_step(cx, walk->forecaster->nonlinear, state, walk->row.data, walk->next.data);
+        memcpy(walk->next.data, state + columns, (n - columns) * sizeof *state);
+ memcpy(walk->next.data + n - columns, walk->row.data, columns * sizeof *state);
     } else {
         const Filter *filter = &walk->forecaster->filter;
         mat_assign(walk->next, filter->c);
@@ -140,6 +154,10 @@ static void tally(Walk *walk, const double *measured, const double *prediction) 
     walk->result.scored++;
 }
 
+static bool has_feedthrough(const Forecaster *forecaster) {
+    return forecaster->nonlinear ? forecaster->nonlinear->map.lags.delay < 0 : forecaster->history == 0;
+}
+
 static void walk_row(Context *cx, Walk *walk, const Chunk *chunk, int t, Matrix prediction) {
     const double *row = mat_row(chunk->values, t);
     int m = walk->log->outputs, last = walk->states.rows - 1;
@@ -150,7 +168,7 @@ static void walk_row(Context *cx, Walk *walk, const Chunk *chunk, int t, Matrix 
         start(cx, walk, chunk, t);
     if (walk->phase != RUNNING)
         return;
-    if (walk->warming == 0 && (driven || walk->forecaster->history > 0)) {
+    if (walk->warming == 0 && (driven || !has_feedthrough(walk->forecaster))) {
         observe(walk, mat_row(walk->states, last), row, prediction.data);
         if (has_diverged(walk, prediction.data)) {
             mat_fill(prediction, NAN);
@@ -166,7 +184,7 @@ static void walk_row(Context *cx, Walk *walk, const Chunk *chunk, int t, Matrix 
         return;
     }
     for (int j = last; j >= 0; j--)
-        advance(cx, walk, mat_row(walk->states, MAX(0, j - 1)), row,
+        advance(walk, mat_row(walk->states, MAX(0, j - 1)), row, last == 0 && walk->warming == 0 ? prediction.data : NULL,
                 walk->warming > 0 || (j == 0 && !walk->free), mat_row(walk->states, j));
     walk->warming = MAX(0, walk->warming - 1);
 }
@@ -187,7 +205,7 @@ static void walk_chunk(Context *cx, const Chunk *chunk, void *argument) {
 Forecast forecast(Context *cx, const Forecaster *forecaster, const Log *log, int steps_ahead,
                   const ForecastSink *sink) {
     int m = log->outputs;
-    int n = forecaster->nonlinear ? lags_states(forecaster->nonlinear->map.lags)
+    int n = forecaster->nonlinear ? forecaster->history * log_columns(log)
                                   : forecaster->filter.A.rows;
     Walk walk = {forecaster,
                  log,
@@ -197,7 +215,7 @@ Forecast forecast(Context *cx, const Forecaster *forecaster, const Log *log, int
                  mat_zeros(cx, MAX(1, steps_ahead), n),
                  mat_zeros(cx, log_columns(log), 1),
                  mat_zeros(cx, n, 1),
-                 .tallies = NEW_ARRAY(cx, Tally, m),
+                 mat_zeros(cx, n + log_columns(log), 1), mat_zeros(cx, n + log_columns(log), 1), .tallies = NEW_ARRAY(cx, Tally, m),
                  .result = {NEW_ARRAY(cx, double, m), NEW_ARRAY(cx, double, m), 0, -1}};
     Scan scan = log_plan_scan(log, 0, 0);
     scan.parts = 1;

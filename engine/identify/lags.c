@@ -27,7 +27,7 @@ Lagged lags_regressor(Lags lags, int position) {
 int *lags_reading_order(Context *cx, Lags lags) {
     int *order = NEW_ARRAY(cx, int, lags_regressors(lags)), count = 0;
     for (int column = 0; column < lags.m + lags.p; column++)
-        for (int age = 0; age < lags_history(lags); age++)
+        for (int age = -1; age < lags_history(lags); age++)
             if (lags_position(lags, column, age) >= 0)
                 order[count++] = lags_position(lags, column, age);
     return order;
@@ -50,11 +50,11 @@ Transitions lags_transitions(Context *cx, Lags lags, const Chunk *chunk, int fir
     Transitions found = {mat_uninitialized(cx, end - first, k + lags.m),
                          arena_reserve(cx, end - first, sizeof(int))};
     for (int t = first; t < end; t++) {
-        if (!chunk->measured[t] || chunk->history[t] < history)
+        if (!(lags.delay < 0 ? chunk->complete : chunk->measured)[t] || chunk->history[t] < history)
             continue;
         const double *next = mat_row(chunk->values, t);
         double *row = mat_row(found.rows, count);
-        if (history == 1 && k == chunk->values.cols) { // [x u] and the next x are adjacent
+        if (history == 1 && lags.delay == 0 && k == chunk->values.cols) { // [x u] and the next x are adjacent
             memcpy(row, next - k, (k + lags.m) * sizeof(double));
         } else {
             lags_gather(lags, next, row);
@@ -156,8 +156,32 @@ Model lags_output_model(Context *cx, Lags lags, Matrix coefficients, Matrix cons
     return model;
 }
 
+Model lags_feedthrough_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W, Lags *state_lags) {
+    int m = lags.m, p = lags.p;
+    Lags full = {m, p, lags.outputs, MAX(lags.outputs, lags.inputs - 1), 0};
+    Matrix D = mat_block(cx, coefficients, 0, lags_position(lags, m, -1), m, p);
+    Matrix shifted = mat_zeros(cx, m, lags_regressors(full));
+    for (int j = 0; j < coefficients.cols - p; j++) {
+        Lagged entry = lags_regressor(lags, j);
+        for (int i = 0; i < m; i++) {
+            AT(shifted, i, lags_position(full, entry.column, entry.age)) += AT(coefficients, i, j);
+            for (int input = 0; input < p && entry.column < m; input++)
+                AT(shifted, i, lags_position(full, m + input, entry.age)) += AT(coefficients, i, j) * AT(D, entry.column, input);
+        }
+    }
+    Model model = lags_output_model(cx, full, shifted, constant, W);
+    Matrix gain = mat_mul_nt(cx, model.A, model.C);
+    model.D = D;
+    model.V = W;
+    model.cross = mat_mul(cx, gain, W);
+    model.W = mat_congruence(cx, mat_transpose(cx, gain), W);
+    model.memory = (Memory){0};
+    *state_lags = full;
+    return model;
+}
+
 const char *lags_name(Context *cx, Lags lags, const char *const *names, int position) {
     Lagged regressor = lags_regressor(lags, position);
     const char *name = formula_quote(cx, names[regressor.column]);
-    return regressor.age == 0 ? name : arena_printf(cx, "%s[-%d]", name, regressor.age);
+    return regressor.age == 0 ? name : arena_printf(cx, "%s[%d]", name, -regressor.age);
 }

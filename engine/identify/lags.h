@@ -5,7 +5,7 @@
 //     y[t] .. y[t-outputs+1],   u[t-delay-1] .. u[t-delay-inputs+1],   u[t-delay]
 //
 // which without a delay is [x[t]; u[t]] for the lagged state x. Measured states have the lags
-// ONE_STEP.
+// ONE_STEP. A delay of -1 brings in u[t+1], the feedthrough; there is then no such state.
 #pragma once
 
 #include "engine/control/model.h"
@@ -75,6 +75,10 @@ Matrix lags_spread(Context *cx, Lags lags, Matrix by_regressor);
 Model lags_state_model(Context *cx, Matrix coefficients, Matrix constant, Matrix W);
 // The same with a lagged state, and outputs that read its first entries exactly.
 Model lags_output_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W);
+
+// The same for a delay of -1, in innovation form with the gain A C': the state holds each output less
+// its feedthrough. `state_lags` receives the lags that describe it.
+Model lags_feedthrough_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W, Lags *state_lags);
 
 // "y", or "y[-2]": the regressor as a formula would name it.
 const char *lags_name(Context *cx, Lags lags, const char *const *names, int position);

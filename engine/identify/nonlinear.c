@@ -10,6 +10,11 @@ enum { SEARCHED_LAGS = 10, SEARCHED_FEATURES = 500, SEARCHED_ROWS = 16384 };
 #define TRAINING_SHARE 0.75
 #define MARGIN 1.05 // by which more lags must lower the error
 
+Lags nonlinear_lags(const FeatureSettings *features, const Log *log, int outputs, int inputs) {
+    int feedthrough = features->feedthrough == YES;
+    return (Lags){log->outputs, log->inputs, outputs, inputs + feedthrough, -feedthrough};
+}
+
 FeatureMap nonlinear_features(Context *cx, const FeatureSettings *features, Lags lags,
                               const char *const *names) {
     double size = features->count + features_library_size(features->library, lags);
@@ -71,7 +76,7 @@ static void try_lags(Context *cx, void *argument) {
     const LagTrial *trial = argument;
     LagSearch *search = trial->search;
     const Log *log = &search->excerpt;
-    Lags lags = {log->outputs, log->inputs, trial->index + 1, trial->index + 1, 0};
+    Lags lags = nonlinear_lags(search->features, log, trial->index + 1, trial->index + 1);
     FeatureFit fit = {{nonlinear_features(cx, search->features, lags, log->names),
                        .increment = search->features->increment}};
     Log training = log_slice(log, 0, search->split),
@@ -102,7 +107,7 @@ static int choose_lags(Context *cx, const Log *log, const FeatureSettings *featu
     search.split = (int64_t)(TRAINING_SHARE * (double)search.excerpt.rows);
     int most = 1, chosen = 0;
     for (; most < SEARCHED_LAGS; most++) {
-        Lags more = {log->outputs, log->inputs, most + 1, most + 1, 0};
+        Lags more = nonlinear_lags(features, log, most + 1, most + 1);
         double size = features->count + features_library_size(features->library, more);
         if (size > SEARCHED_FEATURES || 2 * size > (double)search.split)
             break;
@@ -121,13 +126,17 @@ static int choose_lags(Context *cx, const Log *log, const FeatureSettings *featu
 FeatureFit nonlinear_fit(Context *cx, const Log *log, const FeatureSettings *features,
                          const LinearSettings *settings) {
     FeatureFit fit = {.model.increment = features->increment};
-    Lags lags = {log->outputs, log->inputs, features->output_lags, features->input_lags, 0};
-    if (lags.outputs == 0) {
-        lags.outputs = lags.inputs = choose_lags(cx, log, features, settings, &fit);
+    FeatureSettings decided = *features;
+    if (decided.feedthrough == DECIDE) {
+        Feedback feedback = feedback_test(cx, log);
+        decided.feedthrough = feedback.p_instantaneous < WHITENESS_LEVEL && !feedback_matters(feedback) ? YES : NO;
+    }
+    if (decided.output_lags == 0) {
+        decided.output_lags = decided.input_lags = choose_lags(cx, log, &decided, settings, &fit);
         context_progress(cx, 0.6);
     }
-    fit.model.map = nonlinear_features(cx, features, lags, log->names);
-    lags = fit.model.map.lags;
+    fit.model.map = nonlinear_features(cx, &decided, nonlinear_lags(&decided, log, decided.output_lags, decided.input_lags), log->names);
+    Lags lags = fit.model.map.lags;
     estimate(cx, log, settings, &fit);
     fit.linear = lags_regress(cx, log, lags, NULL, NULL);
     RowMap map = {fit.model.map.count, feature_rows, &fit.model};

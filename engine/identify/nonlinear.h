@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/identify/features.h"
+#include "engine/identify/feedback.h"
 #include "engine/identify/linear.h"
 
 typedef struct {
@@ -10,9 +11,12 @@ typedef struct {
     const char *field; // of the formulas, for their errors
     Library library;
     int output_lags, input_lags; // of the library; 0 to choose them by the free run
-    bool increment;
+    Decision feedthrough; // whether the library has the inputs of the row being predicted
+ bool increment;
 } FeatureSettings;
 
+// The library's regressors with these lags, once `feedthrough` is decided.
+Lags nonlinear_lags(const FeatureSettings *features, const Log *log, int outputs, int inputs);
 // The formulas, then the library with these lags. Fails with ERROR_TOO_LARGE past MAX_FEATURES.
 FeatureMap nonlinear_features(Context *cx, const FeatureSettings *features, Lags lags,
                               const char *const *names);

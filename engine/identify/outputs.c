@@ -8,16 +8,14 @@
 
 #include <math.h>
 
-enum { GAIN_STEPS = 10 };
+enum { GAIN_STEPS = 10, FEWEST_GAIN_ROWS = 2000 };
 
 #define TRAINING_SHARE 0.75
 
 #define GAIN_WORK 4e7      // multiplications in each step, past which fewer rows are used
 #define DIVERGED_ABOVE 100 // error over the output's own variation
 
-// Feedback matters when it is both certain and more than slight.
-#define FEEDBACK_PROBABILITY 1e-6
-#define FEEDBACK_SHARE 0.02
+
 #define GOOD_FREE_RUN 60 // percent
 
 typedef struct {
@@ -74,7 +72,8 @@ static double nuclear_penalty(Context *cx, const Workbench *bench) {
     int horizons[MAX_HORIZONS];
     candidates_horizons(cx, bench, horizons);
     // The first window of these ends at the first row held out.
-    Log rest = log_slice(&bench->excerpt, MAX(0, bench->training.rows - 2 * horizons[0] + 1), bench->excerpt.rows);
+    Log rest = log_slice(&bench->excerpt, MAX(0, bench->training.rows - 2 * horizons[0] + 1),
+                         bench->excerpt.rows);
     Compression training = compress(cx, &bench->training, horizons[0], bench->settings->offset);
     Compression held_out = compress(cx, &rest, horizons[0], bench->settings->offset);
     return nuclear_choose_penalty(cx, &training, &held_out);
@@ -85,34 +84,40 @@ static bool needs_predictor(Context *cx, const Workbench *bench, Selection *sele
     selection->feedback = (Feedback){NAN, NAN, NAN};
     if (settings->feedback == DECIDE || settings->feedthrough == DECIDE)
         selection->feedback = feedback_test(cx, &bench->excerpt);
-    bool found = selection->feedback.probability < FEEDBACK_PROBABILITY && selection->feedback.share > FEEDBACK_SHARE;
+    
     return bench->whole.inputs == 0 || settings->feedback == YES ||
-           (settings->feedback == DECIDE && settings->method != NUCLEAR && found);
+           (settings->feedback == DECIDE && settings->method != NUCLEAR && feedback_matters(selection->feedback));
 }
 
 // Under feedback, an input moves with the output of its own row whether or not it drives it.
 static void judge_by(Workbench *bench, bool prediction, Feedback feedback) {
     Decision feedthrough = bench->settings->feedthrough;
     bench->by_prediction = prediction;
-    bench->feedthrough = feedthrough == YES || (feedthrough == DECIDE && !prediction && feedback.p_instantaneous < WHITENESS_LEVEL);
+    bench->feedthrough = feedthrough == YES || (feedthrough == DECIDE && !prediction &&
+                                                feedback.p_instantaneous < WHITENESS_LEVEL);
 }
 
-// Gives a free run the innovation gain that predicts best.
+// Gives a free run the innovation gain that predicts best, starting from the best of a few Kalman gains.
 static Filter with_gain(Context *cx, const Workbench *bench, const Filter *filter, const Log *log) {
     if (bench->by_prediction)
         return *filter;
+    Freedom freedom = {.gain = true};
+    Log rows = log_excerpt(cx, log, (int)fmin(REFINE_PIECE_ROWS, fmax(FEWEST_GAIN_ROWS, GAIN_WORK / refine_work(filter, freedom))));
     int n = filter->A.rows, m = filter->C.rows;
-    Matrix start = mat_zeros(cx, m, n);
-    if (!lyapunov_is_stable(cx, mat_scaled(cx, 1.001, filter->A))) {
-        Weights noise = {mat_scaled(cx, 0.1, mat_identity(cx, n)), mat_identity(cx, m)};
-        riccati_try(cx, mat_transpose(cx, filter->A), mat_transpose(cx, filter->C), noise, start,
-                    (Matrix){0});
+    Filter best = *filter;
+    double lowest = INFINITY;
+    for (int exponent = -5; exponent <= 3; exponent += 2) {
+        Weights noise = {mat_scaled(cx, pow(10, exponent), mat_identity(cx, n)), mat_identity(cx, m)};
+        Matrix gain = mat_zeros(cx, m, n);
+        riccati_try(cx, mat_transpose(cx, filter->A), mat_transpose(cx, filter->C), noise, gain, (Matrix){0});
+        Filter predictor = filter_add_gain(cx, filter, mat_transpose(cx, gain));
+        double squares = refine_sum_of_squares(cx, &predictor, &rows);
+        if (squares < lowest) {
+            lowest = squares;
+            best = predictor;
+        }
     }
-    Filter predictor = filter_add_gain(cx, filter, mat_transpose(cx, start));
-    Freedom gain = {.gain = true};
-    Log rows = log_excerpt(
-        cx, log, (int)fmin(REFINE_PIECE_ROWS, fmax(2000, GAIN_WORK / refine_work(filter, gain))));
-    return refine_iterate(cx, &predictor, gain, &rows, GAIN_STEPS);
+    return refine_iterate(cx, &best, freedom, &rows, GAIN_STEPS);
 }
 
 static double *held_out_fit(Context *cx, const Workbench *bench, const Filter *filter) {

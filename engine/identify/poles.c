@@ -39,20 +39,20 @@ static void scale_block(const Schur *form, int i, double factor) {
             AT(form->T, i + a, i + b) *= factor;
 }
 
-Matrix poles_onto_circle(Context *cx, Matrix A, double distance) {
+Matrix poles_gather(Context *cx, Matrix A, double pole, double distance) {
     Schur form = schur(cx, A);
-    for (int i = 0; i < A.rows; i += block_size(&form, i)) {
+    int n = A.rows, gathered = 0;
+    lapack_logical *near = NEW_ARRAY(cx, lapack_logical, n);
+    for (int i = 0; i < n; i++)
+        near[i] = hypot(form.real[i] - pole, form.imaginary[i]) <= distance;
+    // Poles too close together to be swapped stay where they are, and may as well stand for each other.
+    LAPACKE_dtrsen_work(LAPACK_COL_MAJOR, 'N', 'V', near, n, form.T.data, n, form.Z.data, n, form.real,
+                        form.imaginary, &gathered, NULL, NULL, NEW_ARRAY(cx, double, n), n, NEW(cx, lapack_int), 1);
+    mat_set_block(form.T, 0, 0, mat_scaled(cx, pole, mat_identity(cx, gathered)));
+    for (int i = gathered; i < n; i += block_size(&form, i)) {
         double modulus = hypot(form.real[i], form.imaginary[i]);
-        if (hypot(form.real[i] - 1, form.imaginary[i]) <= distance) {
-            AT(form.T, i, i) = 1;
-            if (block_size(&form, i) == 2) {
-                double *above = &AT(form.T, i, i + 1), *below = &AT(form.T, i + 1, i);
-                *(fabs(*above) < fabs(*below) ? above : below) = 0;
-                AT(form.T, i + 1, i + 1) = 1;
-            }
-        } else if (fabs(modulus - 1) <= distance) {
-            scale_block(&form, i, 1 / modulus);
-        }
+        if (fabs(modulus - pole) <= distance)
+            scale_block(&form, i, pole / modulus);
     }
     return assemble(cx, &form);
 }
@@ -70,12 +70,4 @@ bool poles_reflect(Context *cx, Matrix *A) {
     if (moved)
         *A = assemble(cx, &form);
     return moved;
-}
-
-int poles_near_circle(Context *cx, Matrix A, double distance) {
-    Eigen poles = linalg_eigenvalues(cx, A);
-    int count = 0;
-    for (int i = 0; i < A.rows; i++)
-        count += fabs(hypot(poles.real[i], poles.imaginary[i]) - 1) <= distance;
-    return count;
 }

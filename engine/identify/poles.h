@@ -1,11 +1,12 @@
-// Moving some poles of a matrix while its other poles, and the coupling between modes, stay.
+// Moving some poles of a matrix while its other poles stay.
 #pragma once
 
 #include "engine/core/matrix.h"
 
-// Poles within `distance` of 1 go to 1, and others within it of the unit circle go onto the circle.
-Matrix poles_onto_circle(Context *cx, Matrix A, double distance);
+// Poles within `distance` of the real `pole` go to it, as modes that do not feed one another. Others
+// within that of the circle through it go onto the circle.
+Matrix poles_gather(Context *cx, Matrix A, double pole, double distance);
 // Reflects the poles outside the unit circle to their mirror images. Returns whether there were
 // any.
 bool poles_reflect(Context *cx, Matrix *A);
-int poles_near_circle(Context *cx, Matrix A, double distance);
+

@@ -221,12 +221,16 @@ Filter refine_linear(Context *cx, const Filter *filter, Freedom freedom, const L
     return damped_step(cx, filter, &layout, sum_over_log(cx, filter, &layout, log), LEAST_DAMPING);
 }
 
+double refine_sum_of_squares(Context *cx, const Filter *filter, const Log *log) {
+    return sum_over_log(cx, filter, NULL, log).data[0];
+}
+
 Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const Log *log,
                       int steps) {
     Layout layout = layout_of(filter, freedom);
     Filter best = filter_copy(cx, filter);
-    double widest = fmax(1 - 2 / (double)log->rows, linalg_spectral_radius(cx, filter->A));
-    double lowest = sum_over_log(cx, filter, NULL, log).data[0], damping = 1e-4, before = INFINITY;
+    double widest = fmax(freedom.gain ? 1 : 1 - 2 / (double)log->rows, linalg_spectral_radius(cx, filter->A));
+    double lowest = refine_sum_of_squares(cx, filter, log), damping = 1e-4, before = INFINITY;
     for (int step = 0; step < steps && lowest < before * (1 - CONVERGED_BELOW); step++) {
         ArenaMark mark = arena_mark(cx);
         Matrix normal = sum_over_log(cx, &best, &layout, log);
@@ -234,7 +238,7 @@ Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const 
         for (int tries = 0; tries < DAMPING_TRIES && lowest == before; tries++) {
             Filter moved = damped_step(cx, &best, &layout, normal, damping);
             bool stable = mat_is_finite(moved.A) && linalg_spectral_radius(cx, moved.A) <= widest;
-            double squares = stable ? sum_over_log(cx, &moved, NULL, log).data[0] : INFINITY;
+            double squares = stable ? refine_sum_of_squares(cx, &moved, log) : INFINITY;
             if (squares < lowest) {
                 lowest = squares;
                 filter_assign(&best, &moved);

@@ -22,5 +22,6 @@ Filter refine_linear(Context *cx, const Filter *filter, Freedom freedom, const L
 // Levenberg-Marquardt steps, up to `steps` of them. No pole is made slower than the log can show.
 Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const Log *log,
                       int steps);
+double refine_sum_of_squares(Context *cx, const Filter *filter, const Log *log);
 // Multiplications for each row of the log in one step.
 double refine_work(const Filter *filter, Freedom freedom);

@@ -61,6 +61,20 @@ def test_lags_of_a_library_are_chosen_by_the_free_run(daemon, rng):
     assert daemon.run("predict", model=job["id"], dataset=dataset, rows=[600, 1200], store=False)["fit"][0] > 98
 
 
+def test_a_feedthrough_is_found_predicted_and_linearised(daemon, rng):
+    u = rng.standard_normal((800, 1))
+    y = lfilter([1], [1, -1.1, 0.4], 0.7 * u + 0.1 * u**2 + np.roll(u, 1) + 1e-3 * rng.standard_normal(u.shape), axis=0)
+    dataset = daemon.upload(["u", "y"], np.c_[u, y])
+    job = daemon.job("identify", dataset=dataset, inputs="u", outputs="y", library={"polynomial": 2}, linearize_at={"u": 1})
+    assert job["result"]["lags"]["delay"] == -1 and "*u[1]^2" in job["result"]["equations"][0]
+    assert daemon.run("predict", model=job["id"], dataset=dataset, store=False)["fit"][0] > 99.5
+    linear = job["result"]["linearized"]["model"]
+    steps = run_model(linear | {"initial_state": np.zeros(len(linear["A"]))}, np.ones((200, 1)))
+    assert (linear["D"][0][0], steps[-1, 0]) == pytest.approx((0.9, 1.8 / 0.3), abs=0.01)
+    assert job["result"]["linearized"]["steady_state_gain"][0][0] == pytest.approx(1.9 / 0.3, abs=0.01)
+    assert daemon.run("lqr", model=job["id"])["spectral_radius"] < 1
+
+
 def test_bad_features_are_named(daemon, pendulum):
     def detail(*formulas):
         return daemon.refusal("identify", dataset=pendulum[0], **PENDULUM, features=formulas)["detail"]

@@ -37,9 +37,9 @@ def open_loop(rng, rows, noise=0.05):
     return u, x @ C.T + noise * rng.standard_normal((rows, 2))
 
 
-def order_for(method, order):
+def most_states(method, order):
     """Ho-Kalman weighs nothing, and its rougher poles can make a spare state worth having."""
-    return order if method == "ho_kalman" else None
+    return order + (method == "ho_kalman")
 
 
 def response_error(result, *truth):
@@ -100,9 +100,9 @@ def test_recovers_a_plant_with_offsets_and_mixed_units(daemon, rng, method):
     u, y = (signal[20:] for signal in open_loop(rng, 1520))
     per_u, per_y = np.array([1e-3, 40]), np.array([1e4, 0.01])
     u, y = (u + 5) * per_u, (y - 30) * per_y
-    result = fit(daemon, u, y, method=method, order=order_for(method, 3))
+    result = fit(daemon, u, y, method=method)
     model = result["model"]
-    assert result["order"] == 3 and not np.any(model["D"])
+    assert 3 <= result["order"] <= most_states(method, 3) and not np.any(model["D"])
     found = impulse_response(*matrices(model, "ABC")) / per_y[:, None] * per_u
     assert relative_error(found, impulse_response(A, B, C)) < 0.02
     fits = percent_fit(y, run_model(model, u))
@@ -148,9 +148,10 @@ def test_open_loop_poles_on_and_outside_the_circle_are_kept(daemon, rng, pole):
 @pytest.mark.parametrize("method", ["auto", *SUBSPACE])
 def test_outputs_alone(daemon, rng, method):
     y = lfilter([1, 0.5], [1, -1.5, 0.8], rng.standard_normal(3000))[:, None] + 7
-    result = fit(daemon, np.zeros((3000, 0)), y, method=method, order=order_for(method, 2))
+    result = fit(daemon, np.zeros((3000, 0)), y, method=method)
     poles = np.array(result["poles"]["real"]) + 1j * np.array(result["poles"]["imaginary"])
-    assert np.poly(poles).real == pytest.approx([1, -1.5, 0.8], abs=0.04)
+    assert len(poles) <= most_states(method, 2)
+    assert np.poly(sorted(poles, key=abs)[-2:]).real == pytest.approx([1, -1.5, 0.8], abs=0.04)
     assert result["model"]["V"][0][0] == pytest.approx(1, rel=0.08)
 
 
