@@ -73,7 +73,7 @@ enum {
     SPARSE = 1 << 6,
     NONLINEAR = 1 << 7,
     BALLS = 1 << 8,
-DIRECT = 1 << 9,
+    DIRECT = 1 << 9,
 };
 
 static const struct {
@@ -89,7 +89,8 @@ static const struct {
     {"delay", WITH_DELAY, "arx and lasso on `outputs`"},
     {"order", SUBSPACE, "auto, ho_kalman, n4sid, moesp, cva and nuclear on `outputs`"},
     {"horizon", SUBSPACE, "auto, ho_kalman, n4sid, moesp, cva and nuclear on `outputs`"},
-    {"feedthrough", DIRECT, "auto, ho_kalman, n4sid, moesp, cva, nuclear and a `library` on `outputs`"},
+    {"feedthrough", DIRECT,
+     "auto, ho_kalman, n4sid, moesp, cva, nuclear and a `library` on `outputs`"},
     {"refine", SUBSPACE, "auto, ho_kalman, n4sid, moesp, cva and nuclear on `outputs`"},
     {"feedback", CLOSED_LOOP, "every method on `outputs` but nuclear"},
     {"penalty", PENALIZED, "ridge, lasso and nuclear"},
@@ -142,7 +143,8 @@ static int uses_of(Params params, const IdentifyRequest *request) {
                (request->keeps_arx ? CALIBRATED : 0);
     default:
         uses |= NONLINEAR;
- return param_has(params, "library") ? uses | WITH_LAGS | (request->has_states ? 0 : DIRECT) : uses;
+        return param_has(params, "library") ? uses | WITH_LAGS | (request->has_states ? 0 : DIRECT)
+                                            : uses;
     }
 }
 
@@ -275,9 +277,11 @@ static FeatureSettings read_features(Params params, const IdentifyRequest *reque
         features.output_lags =
             int_or(params, "lags", request->has_states ? 1 : int_or(params, "input_lags", 0));
         features.input_lags = int_or(params, "input_lags", features.output_lags);
- features.feedthrough = request->has_states || log->inputs == 0 ? NO : decision(params, "feedthrough");
-}
-    Lags lags = nonlinear_lags(&features, log, MAX(features.output_lags, 1), MAX(features.input_lags, 1));
+        features.feedthrough =
+            request->has_states || log->inputs == 0 ? NO : decision(params, "feedthrough");
+    }
+    Lags lags =
+        nonlinear_lags(&features, log, MAX(features.output_lags, 1), MAX(features.input_lags, 1));
     if (features.count + features_library_size(features.library, lags) == 0)
         fail_field(params.cx, features.field, ERROR_INVALID, "%s must give at least one feature.",
                    features.field);

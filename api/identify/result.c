@@ -8,7 +8,7 @@ enum { SHOWN_SINGULAR_VALUES = 60 };
 
 const char *const subspace_method_names[] = {
     [N4SID] = "n4sid",         [MOESP] = "moesp",     [CVA] = "cva",
-    [HO_KALMAN] = "ho_kalman", [NUCLEAR] = "nuclear", NULL};
+    [HO_KALMAN] = "ho_kalman", [NUCLEAR] = "nuclear", [WEIGHTED_HO_KALMAN] = "ho_kalman", NULL};
 
 // Pieces
 
@@ -190,7 +190,7 @@ static json_t *selection_json(Context *cx, const OutputFit *fit) {
     return JSON_OF({"criterion", json_string(fit->by_prediction ? "one_step" : "free_run")},
                    {"candidates", json_integer(selection->candidates)},
                    {"feedthrough", json_boolean(fit->feedthrough)},
-                   {"refined", json_boolean(fit->refined)},
+                   {"refined", json_boolean(fit->refined)}, {"weighted", json_boolean(fit->method != HO_KALMAN && fit->method != NUCLEAR)},
                    {"curve", JSON_OF({"order", json_ints(selection->orders, selection->count)},
                                      {"fit", json_doubles(percent, selection->count)})});
 }
@@ -221,7 +221,9 @@ json_t *result_of_outputs(Context *cx, const Subject *subject, const OutputFit *
         {"impulse_response", nuclear ? json_matrix(fit->impulse_response) : NULL});
 }
 
-static json_t *linearized_with_feedthrough(Context *cx, const Subject *subject, const FeatureFit *fit, Matrix point, Matrix slopes, Matrix constant) {
+static json_t *linearized_with_feedthrough(Context *cx, const Subject *subject,
+                                           const FeatureFit *fit, Matrix point, Matrix slopes,
+                                           Matrix constant) {
     Lags lags = fit->model.map.lags, full;
     Model model = lags_feedthrough_model(cx, lags, slopes, constant, fit->estimate.W, &full);
     Subject measured = *subject;
@@ -232,11 +234,14 @@ static json_t *linearized_with_feedthrough(Context *cx, const Subject *subject, 
     Regression about_point = fit->linear, of_state = fit->linear;
     about_point.mean = point.data;
     Matrix state = mat_copy(cx, point);
-    mat_gemm(mat_rows(state, 0, m), -1, model.D, PLAIN, mat_rows(point, sources[n], lags.p), PLAIN, 1);
+    mat_gemm(mat_rows(state, 0, m), -1, model.D, PLAIN, mat_rows(point, sources[n], lags.p), PLAIN,
+             1);
     of_state.mean = state.data;
-    return JSON_ADD(linear_model(cx, &measured, &model, mat_mul_nt(cx, model.A, model.C), (Matrix){0}),
-                    {"log", JSON_OF({"x", ranges(cx, &of_state, sources, 0, n)}, {"u", ranges(cx, &about_point, sources, n, lags.p)},
-                                    {"y", ranges(cx, &about_point, NULL, 0, m)})});
+    return JSON_ADD(
+        linear_model(cx, &measured, &model, mat_mul_nt(cx, model.A, model.C), (Matrix){0}),
+        {"log", JSON_OF({"x", ranges(cx, &of_state, sources, 0, n)},
+                        {"u", ranges(cx, &about_point, sources, n, lags.p)},
+                        {"y", ranges(cx, &about_point, NULL, 0, m)})});
 }
 
 // NULL if the model has no derivative there. The means of its `log` are the point.
@@ -253,7 +258,8 @@ static json_t *linearized(Context *cx, const Subject *subject, const FeatureFit 
     if (!mat_is_finite(slopes) || !mat_is_finite(constant))
         return NULL;
     if (lags.delay < 0)
-        return JSON_ADD(linearized_with_feedthrough(cx, subject, fit, point, slopes, constant), {"diagnostics", checks});
+        return JSON_ADD(linearized_with_feedthrough(cx, subject, fit, point, slopes, constant),
+                        {"diagnostics", checks});
     Regression about_point = fit->linear;
     about_point.mean = point.data;
     return JSON_ADD(lagged_model(cx, subject, lags, slopes, constant, fit->estimate.W),
@@ -278,6 +284,9 @@ json_t *result_of_features(Context *cx, const Subject *subject, const FeatureFit
         {"held_out", fit->held_out_fit ? JSON_OF({"rows", json_integer(fit->held_out_rows)},
                                                  {"fit", json_doubles(fit->held_out_fit, lags.m)})
                                        : NULL},
-        {"diagnostics", checks}, {"log", JSON_OF({subject->has_states ? "x" : "y", ranges(cx, &fit->linear, NULL, 0, lags.m)}, {"u", ranges(cx, &fit->linear, NULL, fit->linear.regressors - lags.p, lags.p)})},
+        {"diagnostics", checks},
+        {"log",
+         JSON_OF({subject->has_states ? "x" : "y", ranges(cx, &fit->linear, NULL, 0, lags.m)},
+                 {"u", ranges(cx, &fit->linear, NULL, fit->linear.regressors - lags.p, lags.p)})},
         {"linearized", linearized(cx, subject, fit, point, checks)});
 }

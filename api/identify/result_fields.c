@@ -102,7 +102,8 @@ static const Field pole_fields[] = {
 static const Field lag_fields[] = {
     {"outputs", FIELD_INTEGER, "y[t+1] depends on this many outputs, from y[t] back."},
     {"inputs", FIELD_INTEGER, "And on this many inputs, from u[t-delay] back."},
-    {"delay", FIELD_INTEGER, "Rows of delay beyond the one that every input has; -1 with feedthrough."},
+    {"delay", FIELD_INTEGER,
+     "Rows of delay beyond the one that every input has; -1 with feedthrough."},
     {0},
 };
 
@@ -125,7 +126,8 @@ static const Field selection_fields[] = {
     {"candidates", FIELD_INTEGER, "Models compared."},
     {"feedthrough", FIELD_BOOLEAN, "Whether D was fitted."},
     {"refined", FIELD_BOOLEAN, "Whether prediction-error refinement was kept."},
-    {"curve", FIELD_OBJECT, "Fit against order.", .fields = order_curve_fields},
+    {"weighted", FIELD_BOOLEAN, "Whether the Hankel matrix was weighted by the data. ho_kalman tries both ways."},
+{"curve", FIELD_OBJECT, "Fit against order.", .fields = order_curve_fields},
     {0},
 };
 

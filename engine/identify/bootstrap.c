@@ -243,7 +243,8 @@ static void draw_batch(Context *cx, size_t batch, void *argument) {
 static Trials conduct(Context *cx, Study *study, const ErrorUnits *units, LoopBody *body) {
     size_t batches = ((size_t)study->design.trials + QUAD - 1) / QUAD;
     Matrix columns = mat_zeros(cx, 4, (int)batches * QUAD);
-    study->trials = (Trials){mat_row(columns, 0), mat_row(columns, 1), mat_row(columns, 2), mat_row(columns, 3)};
+    study->trials = (Trials){mat_row(columns, 0), mat_row(columns, 1), mat_row(columns, 2),
+                             mat_row(columns, 3)};
     if (units) {
         Matrix right = mat_transpose(cx, units->right);
         study->left = units->left;

@@ -31,7 +31,7 @@ typedef struct {
 // One entry for each trial. A trial whose fit broke down has NaN.
 typedef struct {
     double *ratios;            // the largest eigenvalue of W^-1 E G E', with W estimated too
-    double *second_ratios; // the same in the experiment for the errors, if there are two
+    double *second_ratios;     // the same in the experiment for the errors, if there are two
     double *error_A, *error_B; // spectral norms
     Matrix errors;             // a row for each, if they are kept
 } Trials;

@@ -54,9 +54,9 @@ Matrix calibrate_worst_poles(Context *cx, Matrix A, double run_length) {
     return poles_gather(cx, A, 1, slow_poles(cx, A, run_length).distance);
 }
 
-// Where two modes explode at one rate, least squares finds only one, and the mirror image of the other
-// (Nielsen, "Singular vector autoregressions with deterministic terms"). Returns that rate if the
-// fitted poles could have come about so, and otherwise 0.
+// Where two modes explode at one rate, least squares finds only one, and the mirror image of the
+// other (Nielsen, "Singular vector autoregressions with deterministic terms"). Returns that rate if
+// the fitted poles could have come about so, and otherwise 0.
 static double shared_explosion(Context *cx, Matrix A, double run_length, int64_t runs) {
     double rate = linalg_spectral_radius(cx, A);
     if (runs >= A.rows || run_length * log(rate) < log(EXPLOSIVE_GROWTH))
@@ -64,7 +64,8 @@ static double shared_explosion(Context *cx, Matrix A, double run_length, int64_t
     Eigen poles = linalg_eigenvalues(cx, A);
     int alike = 0;
     for (int i = 0; i < A.rows; i++)
-        alike += hypot(poles.real[i], poles.imaginary[i]) >= 1 / rate - fmin(SLOW_POLE_LIMIT, SLOW_POLE / run_length) &&
+        alike += hypot(poles.real[i], poles.imaginary[i]) >=
+                     1 / rate - fmin(SLOW_POLE_LIMIT, SLOW_POLE / run_length) &&
                  poles.imaginary[i] >= 0;
     return alike > runs ? rate : 0;
 }
@@ -209,19 +210,23 @@ static void simulate(Context *cx, LeastSquares fit, Whitened *white, ErrorUnits 
     calibration->radius = bootstrap_quantile(trials.ratios, design.trials, settings.confidence);
     double rate = shared_explosion(cx, white->experiment.A, length, fit.runs);
     if (rate > 0) {
-        worst.A = poles_gather(cx, white->experiment.A, rate, rate - 1 / rate + fmin(SLOW_POLE_LIMIT, SLOW_POLE / length));
+        worst.A = poles_gather(cx, white->experiment.A, rate,
+                               rate - 1 / rate + fmin(SLOW_POLE_LIMIT, SLOW_POLE / length));
         double *ratios = bootstrap_run(cx, design, &worst, NULL, NULL).ratios;
-        calibration->radius = fmax(calibration->radius, bootstrap_quantile(ratios, design.trials, settings.confidence));
+        calibration->radius = fmax(calibration->radius,
+                                   bootstrap_quantile(ratios, design.trials, settings.confidence));
     }
     if (!balls)
         return;
     // The balls are short by as much as the ellipsoid would be, had the poles not been moved.
     double unmoved = bootstrap_quantile(trials.second_ratios, design.trials, settings.confidence);
-    set_balls(calibration, trials, settings.white_inputs ? 1 : sqrt(fmax(1, calibration->radius / unmoved)));
+    set_balls(calibration, trials,
+              settings.white_inputs ? 1 : sqrt(fmax(1, calibration->radius / unmoved)));
 }
 
 // For a log that is too long to simulate, or on which the trials broke down.
-static double limiting_radius(Context *cx, LeastSquares fit, Matrix A, CalibrationSettings settings, double fixed) {
+static double limiting_radius(Context *cx, LeastSquares fit, Matrix A, CalibrationSettings settings,
+                              double fixed) {
     double length = (double)fit.estimate->count / (double)fit.runs;
     double radius = fixed + unit_root_excess(cx, fit, A, settings);
     double rate = shared_explosion(cx, A, length, fit.runs);
@@ -230,17 +235,23 @@ static double limiting_radius(Context *cx, LeastSquares fit, Matrix A, Calibrati
     return pow(sqrt(radius) + sqrt((double)fit.estimate->count * (rate * rate - 1)), 2);
 }
 
-// Draws with the regressors held fixed if the radius allows that, and else the balls around the ellipsoid.
-static void balls_without_simulation(Context *cx, ErrorUnits units, uint64_t seed, Calibration *calibration) {
+// Draws with the regressors held fixed if the radius allows that, and else the balls around the
+// ellipsoid.
+static void balls_without_simulation(Context *cx, ErrorUnits units, uint64_t seed,
+                                     Calibration *calibration) {
     int n = units.split, k = units.right.rows;
     if (calibration->radius > calibration->fixed_radius) {
         double reach = sqrt(calibration->radius) * linalg_spectral_norm(cx, units.left);
-        calibration->set.eps_A = reach * linalg_spectral_norm(cx, mat_block(cx, units.right, 0, 0, k, n));
-        calibration->set.eps_B = reach * linalg_spectral_norm(cx, mat_block(cx, units.right, 0, n, k, units.right.cols - n));
+        calibration->set.eps_A =
+            reach * linalg_spectral_norm(cx, mat_block(cx, units.right, 0, 0, k, n));
+        calibration->set.eps_B =
+            reach *
+            linalg_spectral_norm(cx, mat_block(cx, units.right, 0, n, k, units.right.cols - n));
         return;
     }
     double known_noise = radius_fixed(units.left.cols, k, INT64_MAX, calibration->confidence);
-    set_balls(calibration, bootstrap_fixed(cx, calibration->trials, seed, &units), sqrt(calibration->radius / known_noise));
+    set_balls(calibration, bootstrap_fixed(cx, calibration->trials, seed, &units),
+              sqrt(calibration->radius / known_noise));
 }
 
 Calibration calibrate(Context *cx, LeastSquares fit, CalibrationSettings settings) {
@@ -250,12 +261,17 @@ Calibration calibrate(Context *cx, LeastSquares fit, CalibrationSettings setting
         .set = {.eps_A = INFINITY, .eps_B = INFINITY},
         .confidence = settings.confidence,
         .radius = INFINITY,
-        .fixed_radius = radius_fixed(noises ? noises : fit.lags.m, k, estimate->dof, settings.confidence),
-        .self_normalized_radius = radius_self_normalized(fit.lags.m, k, (double)estimate->count, settings.confidence),
-        .trials = settings.trials ? settings.trials : calibrate_default_trials(fit.lags, estimate->count, settings.confidence)};
+        .fixed_radius =
+            radius_fixed(noises ? noises : fit.lags.m, k, estimate->dof, settings.confidence),
+        .self_normalized_radius =
+            radius_self_normalized(fit.lags.m, k, (double)estimate->count, settings.confidence),
+        .trials = settings.trials
+                      ? settings.trials
+                      : calibrate_default_trials(fit.lags, estimate->count, settings.confidence)};
     Matrix inverse_root = linalg_solve_lower(cx, estimate->root, PLAIN, mat_identity(cx, k));
     // Without noise, W holds the rounding errors.
-    ErrorUnits units = {noises ? estimate->noise : linalg_factor_semidefinite(cx, estimate->W), lags_spread(cx, fit.lags, inverse_root), n};
+    ErrorUnits units = {noises ? estimate->noise : linalg_factor_semidefinite(cx, estimate->W),
+                        lags_spread(cx, fit.lags, inverse_root), n};
 
     if (noises > 0) {
         Whitened white = whiten(cx, fit);
@@ -263,15 +279,18 @@ Calibration calibrate(Context *cx, LeastSquares fit, CalibrationSettings setting
             simulate(cx, fit, &white, units, settings, &calibration);
         calibration.simulated = isfinite(calibration.radius);
         if (!calibration.simulated)
-            calibration.radius = limiting_radius(cx, fit, white.experiment.A, settings, calibration.fixed_radius);
+            calibration.radius =
+                limiting_radius(cx, fit, white.experiment.A, settings, calibration.fixed_radius);
     }
-    calibration.radius = noises ? fmax(calibration.radius, calibration.fixed_radius) : calibration.fixed_radius;
+    calibration.radius =
+        noises ? fmax(calibration.radius, calibration.fixed_radius) : calibration.fixed_radius;
     if (!isfinite(calibration.set.eps_A + calibration.set.eps_B))
         balls_without_simulation(cx, units, settings.seed, &calibration);
 
     calibration.set.left = mat_zeros(cx, n, n);
     mat_set_block(calibration.set.left, 0, 0, estimate->W);
-    calibration.set.right = mat_scaled(cx, calibration.radius, mat_mul_tn(cx, units.right, units.right));
+    calibration.set.right =
+        mat_scaled(cx, calibration.radius, mat_mul_tn(cx, units.right, units.right));
     mat_symmetrize(calibration.set.right);
     return calibration;
 }

@@ -62,13 +62,19 @@ static void prepare_horizon(Context *cx, size_t index, void *argument) {
                          contest->subspaces[index], NULL);
 }
 
+static bool competes(SubspaceMethod method, SubspaceMethod wanted) {
+    if (wanted == SUBSPACE_METHODS)
+        return method != NUCLEAR && method != HO_KALMAN;
+    return method == wanted || (method == WEIGHTED_HO_KALMAN && wanted == HO_KALMAN);
+}
+
 static void open_contest(Context *cx, Contest *contest) {
     const Workbench *bench = contest->bench;
     SubspaceMethod wanted = bench->settings->method;
     int horizons = candidates_horizons(cx, bench, contest->horizons);
     for (int i = 0; i < horizons; i++)
         for (SubspaceMethod method = 0; method < SUBSPACE_METHODS; method++) {
-            if (wanted == SUBSPACE_METHODS ? method == NUCLEAR : method != wanted)
+            if (!competes(method, wanted))
                 continue;
             Subspace *subspace = &contest->subspaces[i][method];
             *subspace = subspace_new(cx, bench->whole.outputs, contest->horizons[i]);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-
 typedef struct {
     const char *const *names;
     Lags lags;
@@ -17,7 +16,10 @@ static FormulaSlots resolve(Context *cx, FormulaName name, void *argument) {
                                   cx, "%s is not one of the states, outputs or inputs", name.text)};
     bool input = column >= scope->lags.m;
     if (name.indexed && (name.index > input || name.index <= -MAX_LAGS))
-        return (FormulaSlots){.problem = arena_printf(cx, "an index counts rows back, from 0 to %d; only an input may also have 1", 1 - MAX_LAGS)};
+        return (FormulaSlots){
+            .problem = arena_printf(
+                cx, "an index counts rows back, from 0 to %d; only an input may also have 1",
+                1 - MAX_LAGS)};
     int age = name.indexed ? -name.index : 0;
     Lags *needed = &scope->needed;
     if (age < needed->delay)

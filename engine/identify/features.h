@@ -1,8 +1,9 @@
 // Feature maps: the phi of x[t+1] = coefficients phi(x[t], u[t]) + c, equation 3.3.1 of Mania, "The
 // sample complexity of simple reinforcement learning".
 //
-// A feature is a formula over the log's columns, in which y[-2] is y two rows earlier, and u[1] is u one row later. It is
-// evaluated on the regressors of `lags`; with no such index, these are simply [x; u].
+// A feature is a formula over the log's columns, in which y[-2] is y two rows earlier, and u[1] is
+// u one row later. It is evaluated on the regressors of `lags`; with no such index, these are
+// simply [x; u].
 #pragma once
 
 #include "engine/core/formula.h"

@@ -82,7 +82,8 @@ static void observe(const Walk *walk, const double *state, const double *row, do
 
 // Predictions stand in for the outputs that are missing, or not to be used. `predicted` is that of
 // this state if it is already known, or else NULL.
-static void advance(const Walk *walk, const double *state, const double *row, const double *predicted, bool measured, double *out) {
+static void advance(const Walk *walk, const double *state, const double *row,
+                    const double *predicted, bool measured, double *out) {
     int m = walk->log->outputs, n = walk->states.cols, columns = walk->row.rows;
     if (predicted)
         memcpy(walk->row.data, predicted, m * sizeof *predicted);
@@ -93,7 +94,7 @@ static void advance(const Walk *walk, const double *state, const double *row, co
             walk->row.data[j] = row[j];
     if (walk->forecaster->nonlinear) {
         memcpy(walk->next.data, state + columns, (n - columns) * sizeof *state);
- memcpy(walk->next.data + n - columns, walk->row.data, columns * sizeof *state);
+        memcpy(walk->next.data + n - columns, walk->row.data, columns * sizeof *state);
     } else {
         const Filter *filter = &walk->forecaster->filter;
         mat_assign(walk->next, filter->c);
@@ -155,7 +156,8 @@ static void tally(Walk *walk, const double *measured, const double *prediction) 
 }
 
 static bool has_feedthrough(const Forecaster *forecaster) {
-    return forecaster->nonlinear ? forecaster->nonlinear->map.lags.delay < 0 : forecaster->history == 0;
+    return forecaster->nonlinear ? forecaster->nonlinear->map.lags.delay < 0
+                                 : forecaster->history == 0;
 }
 
 static void walk_row(Context *cx, Walk *walk, const Chunk *chunk, int t, Matrix prediction) {
@@ -184,7 +186,8 @@ static void walk_row(Context *cx, Walk *walk, const Chunk *chunk, int t, Matrix 
         return;
     }
     for (int j = last; j >= 0; j--)
-        advance(walk, mat_row(walk->states, MAX(0, j - 1)), row, last == 0 && walk->warming == 0 ? prediction.data : NULL,
+        advance(walk, mat_row(walk->states, MAX(0, j - 1)), row,
+                last == 0 && walk->warming == 0 ? prediction.data : NULL,
                 walk->warming > 0 || (j == 0 && !walk->free), mat_row(walk->states, j));
     walk->warming = MAX(0, walk->warming - 1);
 }
@@ -205,8 +208,8 @@ static void walk_chunk(Context *cx, const Chunk *chunk, void *argument) {
 Forecast forecast(Context *cx, const Forecaster *forecaster, const Log *log, int steps_ahead,
                   const ForecastSink *sink) {
     int m = log->outputs;
-    int n = forecaster->nonlinear ? forecaster->history * log_columns(log)
-                                  : forecaster->filter.A.rows;
+    int n =
+        forecaster->nonlinear ? forecaster->history * log_columns(log) : forecaster->filter.A.rows;
     Walk walk = {forecaster,
                  log,
                  sink,
@@ -215,7 +218,9 @@ Forecast forecast(Context *cx, const Forecaster *forecaster, const Log *log, int
                  mat_zeros(cx, MAX(1, steps_ahead), n),
                  mat_zeros(cx, log_columns(log), 1),
                  mat_zeros(cx, n, 1),
-                 mat_zeros(cx, n + log_columns(log), 1), mat_zeros(cx, n + log_columns(log), 1), .tallies = NEW_ARRAY(cx, Tally, m),
+                 mat_zeros(cx, n + log_columns(log), 1),
+                 mat_zeros(cx, n + log_columns(log), 1),
+                 .tallies = NEW_ARRAY(cx, Tally, m),
                  .result = {NEW_ARRAY(cx, double, m), NEW_ARRAY(cx, double, m), 0, -1}};
     Scan scan = log_plan_scan(log, 0, 0);
     scan.parts = 1;

@@ -54,7 +54,8 @@ Transitions lags_transitions(Context *cx, Lags lags, const Chunk *chunk, int fir
             continue;
         const double *next = mat_row(chunk->values, t);
         double *row = mat_row(found.rows, count);
-        if (history == 1 && lags.delay == 0 && k == chunk->values.cols) { // [x u] and the next x are adjacent
+        if (history == 1 && lags.delay == 0 &&
+            k == chunk->values.cols) { // [x u] and the next x are adjacent
             memcpy(row, next - k, (k + lags.m) * sizeof(double));
         } else {
             lags_gather(lags, next, row);
@@ -156,7 +157,8 @@ Model lags_output_model(Context *cx, Lags lags, Matrix coefficients, Matrix cons
     return model;
 }
 
-Model lags_feedthrough_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W, Lags *state_lags) {
+Model lags_feedthrough_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W,
+                             Lags *state_lags) {
     int m = lags.m, p = lags.p;
     Lags full = {m, p, lags.outputs, MAX(lags.outputs, lags.inputs - 1), 0};
     Matrix D = mat_block(cx, coefficients, 0, lags_position(lags, m, -1), m, p);
@@ -166,7 +168,8 @@ Model lags_feedthrough_model(Context *cx, Lags lags, Matrix coefficients, Matrix
         for (int i = 0; i < m; i++) {
             AT(shifted, i, lags_position(full, entry.column, entry.age)) += AT(coefficients, i, j);
             for (int input = 0; input < p && entry.column < m; input++)
-                AT(shifted, i, lags_position(full, m + input, entry.age)) += AT(coefficients, i, j) * AT(D, entry.column, input);
+                AT(shifted, i, lags_position(full, m + input, entry.age)) +=
+                    AT(coefficients, i, j) * AT(D, entry.column, input);
         }
     }
     Model model = lags_output_model(cx, full, shifted, constant, W);

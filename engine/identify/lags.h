@@ -76,9 +76,10 @@ Model lags_state_model(Context *cx, Matrix coefficients, Matrix constant, Matrix
 // The same with a lagged state, and outputs that read its first entries exactly.
 Model lags_output_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W);
 
-// The same for a delay of -1, in innovation form with the gain A C': the state holds each output less
-// its feedthrough. `state_lags` receives the lags that describe it.
-Model lags_feedthrough_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W, Lags *state_lags);
+// The same for a delay of -1, in innovation form with the gain A C': the state holds each output
+// less its feedthrough. `state_lags` receives the lags that describe it.
+Model lags_feedthrough_model(Context *cx, Lags lags, Matrix coefficients, Matrix constant, Matrix W,
+                             Lags *state_lags);
 
 // "y", or "y[-2]": the regressor as a formula would name it.
 const char *lags_name(Context *cx, Lags lags, const char *const *names, int position);

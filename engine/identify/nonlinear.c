@@ -129,13 +129,16 @@ FeatureFit nonlinear_fit(Context *cx, const Log *log, const FeatureSettings *fea
     FeatureSettings decided = *features;
     if (decided.feedthrough == DECIDE) {
         Feedback feedback = feedback_test(cx, log);
-        decided.feedthrough = feedback.p_instantaneous < WHITENESS_LEVEL && !feedback_matters(feedback) ? YES : NO;
+        decided.feedthrough =
+            feedback.p_instantaneous < WHITENESS_LEVEL && !feedback_matters(feedback) ? YES : NO;
     }
     if (decided.output_lags == 0) {
         decided.output_lags = decided.input_lags = choose_lags(cx, log, &decided, settings, &fit);
         context_progress(cx, 0.6);
     }
-    fit.model.map = nonlinear_features(cx, &decided, nonlinear_lags(&decided, log, decided.output_lags, decided.input_lags), log->names);
+    fit.model.map = nonlinear_features(
+        cx, &decided, nonlinear_lags(&decided, log, decided.output_lags, decided.input_lags),
+        log->names);
     Lags lags = fit.model.map.lags;
     estimate(cx, log, settings, &fit);
     fit.linear = lags_regress(cx, log, lags, NULL, NULL);

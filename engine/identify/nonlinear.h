@@ -11,8 +11,8 @@ typedef struct {
     const char *field; // of the formulas, for their errors
     Library library;
     int output_lags, input_lags; // of the library; 0 to choose them by the free run
-    Decision feedthrough; // whether the library has the inputs of the row being predicted
- bool increment;
+    Decision feedthrough;        // whether the library has the inputs of the row being predicted
+    bool increment;
 } FeatureSettings;
 
 // The library's regressors with these lags, once `feedthrough` is decided.

@@ -15,7 +15,6 @@ enum { GAIN_STEPS = 10, FEWEST_GAIN_ROWS = 2000 };
 #define GAIN_WORK 4e7      // multiplications in each step, past which fewer rows are used
 #define DIVERGED_ABOVE 100 // error over the output's own variation
 
-
 #define GOOD_FREE_RUN 60 // percent
 
 typedef struct {
@@ -84,9 +83,10 @@ static bool needs_predictor(Context *cx, const Workbench *bench, Selection *sele
     selection->feedback = (Feedback){NAN, NAN, NAN};
     if (settings->feedback == DECIDE || settings->feedthrough == DECIDE)
         selection->feedback = feedback_test(cx, &bench->excerpt);
-    
+
     return bench->whole.inputs == 0 || settings->feedback == YES ||
-           (settings->feedback == DECIDE && settings->method != NUCLEAR && feedback_matters(selection->feedback));
+           (settings->feedback == DECIDE && settings->method != NUCLEAR &&
+            feedback_matters(selection->feedback));
 }
 
 // Under feedback, an input moves with the output of its own row whether or not it drives it.
@@ -97,19 +97,25 @@ static void judge_by(Workbench *bench, bool prediction, Feedback feedback) {
                                                 feedback.p_instantaneous < WHITENESS_LEVEL);
 }
 
-// Gives a free run the innovation gain that predicts best, starting from the best of a few Kalman gains.
+// Gives a free run the innovation gain that predicts best, starting from the best of a few Kalman
+// gains.
 static Filter with_gain(Context *cx, const Workbench *bench, const Filter *filter, const Log *log) {
     if (bench->by_prediction)
         return *filter;
     Freedom freedom = {.gain = true};
-    Log rows = log_excerpt(cx, log, (int)fmin(REFINE_PIECE_ROWS, fmax(FEWEST_GAIN_ROWS, GAIN_WORK / refine_work(filter, freedom))));
+    Log rows =
+        log_excerpt(cx, log,
+                    (int)fmin(REFINE_PIECE_ROWS,
+                              fmax(FEWEST_GAIN_ROWS, GAIN_WORK / refine_work(filter, freedom))));
     int n = filter->A.rows, m = filter->C.rows;
     Filter best = *filter;
     double lowest = INFINITY;
     for (int exponent = -5; exponent <= 3; exponent += 2) {
-        Weights noise = {mat_scaled(cx, pow(10, exponent), mat_identity(cx, n)), mat_identity(cx, m)};
+        Weights noise = {mat_scaled(cx, pow(10, exponent), mat_identity(cx, n)),
+                         mat_identity(cx, m)};
         Matrix gain = mat_zeros(cx, m, n);
-        riccati_try(cx, mat_transpose(cx, filter->A), mat_transpose(cx, filter->C), noise, gain, (Matrix){0});
+        riccati_try(cx, mat_transpose(cx, filter->A), mat_transpose(cx, filter->C), noise, gain,
+                    (Matrix){0});
         Filter predictor = filter_add_gain(cx, filter, mat_transpose(cx, gain));
         double squares = refine_sum_of_squares(cx, &predictor, &rows);
         if (squares < lowest) {

@@ -13,7 +13,7 @@
 enum { MAX_ORDER = 100, MAX_HORIZON = 100, MAX_WINDOW_VALUES = 1200 };
 
 typedef struct {
-    SubspaceMethod method; // SUBSPACE_METHODS for the best but NUCLEAR
+    SubspaceMethod method; // SUBSPACE_METHODS to choose; HO_KALMAN tries both its forms
     int order, horizon;    // 0 to choose
     bool offset, refine;
     Decision feedback, feedthrough;

@@ -45,9 +45,11 @@ Matrix poles_gather(Context *cx, Matrix A, double pole, double distance) {
     lapack_logical *near = NEW_ARRAY(cx, lapack_logical, n);
     for (int i = 0; i < n; i++)
         near[i] = hypot(form.real[i] - pole, form.imaginary[i]) <= distance;
-    // Poles too close together to be swapped stay where they are, and may as well stand for each other.
-    LAPACKE_dtrsen_work(LAPACK_COL_MAJOR, 'N', 'V', near, n, form.T.data, n, form.Z.data, n, form.real,
-                        form.imaginary, &gathered, NULL, NULL, NEW_ARRAY(cx, double, n), n, NEW(cx, lapack_int), 1);
+    // Poles too close together to be swapped stay where they are, and may as well stand for each
+    // other.
+    LAPACKE_dtrsen_work(LAPACK_COL_MAJOR, 'N', 'V', near, n, form.T.data, n, form.Z.data, n,
+                        form.real, form.imaginary, &gathered, NULL, NULL, NEW_ARRAY(cx, double, n),
+                        n, NEW(cx, lapack_int), 1);
     mat_set_block(form.T, 0, 0, mat_scaled(cx, pole, mat_identity(cx, gathered)));
     for (int i = gathered; i < n; i += block_size(&form, i)) {
         double modulus = hypot(form.real[i], form.imaginary[i]);

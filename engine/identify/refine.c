@@ -229,7 +229,8 @@ Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const 
                       int steps) {
     Layout layout = layout_of(filter, freedom);
     Filter best = filter_copy(cx, filter);
-    double widest = fmax(freedom.gain ? 1 : 1 - 2 / (double)log->rows, linalg_spectral_radius(cx, filter->A));
+    double widest =
+        fmax(freedom.gain ? 1 : 1 - 2 / (double)log->rows, linalg_spectral_radius(cx, filter->A));
     double lowest = refine_sum_of_squares(cx, filter, log), damping = 1e-4, before = INFINITY;
     for (int step = 0; step < steps && lowest < before * (1 - CONVERGED_BELOW); step++) {
         ArenaMark mark = arena_mark(cx);

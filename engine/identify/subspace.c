@@ -63,11 +63,12 @@ static Matrix shifted_markov(Context *cx, const Compression *compression, Matrix
     return stacked;
 }
 
-static void ho_kalman(Context *cx, const Compression *compression, Matrix markov, bool predictor,
+// `weight` may be absent.
+static void ho_kalman(Context *cx, const Compression *compression, Matrix markov, Matrix weight, bool predictor,
                       const Subspace *subspace) {
     int m = compression->m, columns = m + compression->p, past = compression->horizon * columns;
     Matrix hankel = shifted_markov(cx, compression, markov, 0, past);
-    subspace_of_hankel(cx, hankel, subspace);
+    subspace_of_hankel(cx, weight.data ? mat_mul(cx, hankel, weight) : hankel, subspace);
     if (!predictor)
         mat_gemm(subspace->gain, 1, subspace->observability, TRANSPOSED,
                  mat_block(cx, hankel, 0, past - columns, hankel.rows, m), PLAIN, 0);
@@ -86,18 +87,18 @@ static Matrix cholesky(Context *cx, Matrix covariance) {
     return compress_factor(cx, &whole, compress_places(cx, &whole, (Places){0}, OF_BOTH, 0, 1));
 }
 
-static Projection project(Context *cx, const Compression *compression) {
+static Projection project(Context *cx, const Compression *compression, Matrix past_root) {
     int s = compression->horizon, inputs = s * compression->p, outputs = s * compression->m;
-    Places past = compress_places(cx, compression, (Places){0}, OF_BOTH, 0, s);
+    int past = past_root.rows;
     Places places = compress_places(cx, compression, (Places){0}, OF_INPUTS, s, 2 * s);
     places = compress_places(cx, compression, places, OF_BOTH, 0, s);
     places = compress_places(cx, compression, places, OF_OUTPUTS, s, 2 * s);
     Matrix L = compress_factor(cx, compression, places);
-    Matrix future = mat_block(cx, L, inputs + past.count, inputs, outputs, past.count + outputs);
-    Projection projection = {.past = compress_factor(cx, compression, past),
+    Matrix future = mat_block(cx, L, inputs + past, inputs, outputs, past + outputs);
+    Projection projection = {.past = past_root,
                              .past_given_inputs =
-                                 mat_block(cx, L, inputs, inputs, past.count, past.count),
-                             .explained = mat_block(cx, future, 0, 0, outputs, past.count),
+                                 mat_block(cx, L, inputs, inputs, past, past),
+                             .explained = mat_block(cx, future, 0, 0, outputs, past),
                              .future = cholesky(cx, mat_mul_nt(cx, future, future))};
     projection.on_past = divide_right(cx, projection.explained, projection.past_given_inputs);
     return projection;
@@ -127,14 +128,17 @@ void subspace_find(Context *cx, const Compression *compression, bool predictor, 
     for (int method = 0; method < SUBSPACE_METHODS; method++)
         wanted[method] = subspaces[method].observability.data != NULL;
     Matrix markov = {0};
-    if (predictor || wanted[HO_KALMAN])
+    if (predictor || wanted[HO_KALMAN] || wanted[WEIGHTED_HO_KALMAN])
         markov = markov_parameters(cx, compression, feedthrough);
     if (wanted[HO_KALMAN])
-        ho_kalman(cx, compression, markov, predictor, &subspaces[HO_KALMAN]);
+        ho_kalman(cx, compression, markov, (Matrix){0}, predictor, &subspaces[HO_KALMAN]);
+    Matrix past_root = compress_factor(cx, compression, compress_places(cx, compression, (Places){0}, OF_BOTH, 0, compression->horizon));
+    if (wanted[WEIGHTED_HO_KALMAN])
+        ho_kalman(cx, compression, markov, past_root, predictor, &subspaces[WEIGHTED_HO_KALMAN]);
     if (!wanted[N4SID] && !wanted[MOESP] && !wanted[CVA])
         return;
 
-    Projection projection = project(cx, compression);
+    Projection projection = project(cx, compression, past_root);
     if (predictor)
         project_for_predictor(cx, compression, markov, &projection);
     if (wanted[N4SID])

@@ -3,13 +3,15 @@
 // N4SID, MOESP and CVA regress the future outputs on the past, and differ in how they weigh the
 // result (Van Overschee and De Moor, "A unifying theorem for three subspace system identification
 // algorithms"). Ho-Kalman realises the Markov parameters of a long ARX fit, as in Tsiamis, Ziemann,
-// Matni and Pappas, "Statistical learning theory for control".
+// Matni and Pappas, "Statistical learning theory for control". Its weighted form first
+// multiplies their Hankel matrix by the root of the past's covariance, so that parameters which the
+// log barely determines count for little.
 #pragma once
 
 #include "engine/identify/compress.h"
 #include "engine/identify/filter.h"
 
-typedef enum { N4SID, MOESP, CVA, HO_KALMAN, NUCLEAR, SUBSPACE_METHODS } SubspaceMethod;
+typedef enum { N4SID, MOESP, CVA, HO_KALMAN, NUCLEAR, WEIGHTED_HO_KALMAN, SUBSPACE_METHODS } SubspaceMethod;
 
 // The caller allocates the members, so that several can be filled side by side.
 typedef struct {
@@ -20,7 +22,7 @@ typedef struct {
 
 Subspace subspace_new(Context *cx, int outputs, int horizon);
 
-// Fills those of the first four `subspaces` that are allocated. With `predictor` they describe the
+// Fills those of the `subspaces` that are allocated, but for NUCLEAR. With `predictor` they describe the
 // one-step predictor and not the plant. That needs no independence between inputs and noise, so it
 // holds under feedback (Jansson, "Subspace identification and ARX modeling").
 void subspace_find(Context *cx, const Compression *compression, bool predictor, bool feedthrough,

@@ -67,7 +67,8 @@ static void add_input_products(Context *cx, const Pass *pass, const InputTest *t
             row[0] = 1;
             for (int j = 0; j < columns; j++) {
                 Lagged at = test->columns[j];
-                row[1 + j] = at.age < chunk->history[t]
+                row[1 + j] =
+                    at.age < chunk->history[t]
                         ? AT(chunk->values, t - 1 - at.age, at.column) - pass->centre[at.column]
                         : 0;
             }

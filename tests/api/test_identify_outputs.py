@@ -37,11 +37,6 @@ def open_loop(rng, rows, noise=0.05):
     return u, x @ C.T + noise * rng.standard_normal((rows, 2))
 
 
-def most_states(method, order):
-    """Ho-Kalman weighs nothing, and its rougher poles can make a spare state worth having."""
-    return order + (method == "ho_kalman")
-
-
 def response_error(result, *truth):
     return relative_error(impulse_response(*matrices(result["model"], "ABC")), impulse_response(*truth))
 
@@ -102,7 +97,7 @@ def test_recovers_a_plant_with_offsets_and_mixed_units(daemon, rng, method):
     u, y = (u + 5) * per_u, (y - 30) * per_y
     result = fit(daemon, u, y, method=method)
     model = result["model"]
-    assert 3 <= result["order"] <= most_states(method, 3) and not np.any(model["D"])
+    assert result["order"] == 3 and not np.any(model["D"])
     found = impulse_response(*matrices(model, "ABC")) / per_y[:, None] * per_u
     assert relative_error(found, impulse_response(A, B, C)) < 0.02
     fits = percent_fit(y, run_model(model, u))
@@ -150,8 +145,7 @@ def test_outputs_alone(daemon, rng, method):
     y = lfilter([1, 0.5], [1, -1.5, 0.8], rng.standard_normal(3000))[:, None] + 7
     result = fit(daemon, np.zeros((3000, 0)), y, method=method)
     poles = np.array(result["poles"]["real"]) + 1j * np.array(result["poles"]["imaginary"])
-    assert len(poles) <= most_states(method, 2)
-    assert np.poly(sorted(poles, key=abs)[-2:]).real == pytest.approx([1, -1.5, 0.8], abs=0.04)
+    assert np.poly(poles).real == pytest.approx([1, -1.5, 0.8], abs=0.04)
     assert result["model"]["V"][0][0] == pytest.approx(1, rel=0.08)
 
 
