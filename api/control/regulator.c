@@ -25,8 +25,8 @@ const Field regulator_point_fields[] = {
 };
 
 const Field regulator_limits_fields[] = {
-    {"min", FIELD_MATRIX, "One number, or one per input. None by default."},
-    {"max", FIELD_MATRIX, "One number, or one per input. None by default."},
+    {"min", FIELD_ANY, "One number, or one for each, with null for no limit."},
+    {"max", FIELD_ANY, "One number, or one for each, with null for no limit."},
     {0},
 };
 
@@ -43,16 +43,34 @@ Limits regulator_no_limits(Context *cx, int inputs) {
     return limits;
 }
 
-Limits regulator_read_limits(Params params, int inputs) {
-    if (!param_has(params, "input_limits"))
+void regulator_read_some(Params params, const char *name, Matrix values) {
+    const json_t *given = param_json(params, name);
+    if (!json_is_array(given)) {
+        mat_assign(values, param_vector(params, name, values.rows));
+        return;
+    }
+    if (json_array_size(given) != (size_t)values.rows)
+        param_fail(params, name, "must have %d entries, but has %zu.", values.rows,
+                   json_array_size(given));
+    for (int i = 0; i < values.rows; i++) {
+        const json_t *entry = json_array_get(given, (size_t)i);
+        if (json_is_number(entry))
+            values.data[i] = json_number_value(entry);
+        else if (!json_is_null(entry))
+            param_fail(params, name, "must hold numbers or null, and entry [%d] is neither.", i);
+    }
+}
+
+Limits regulator_read_limits(Params params, const char *name, int count) {
+    if (!param_has(params, name))
         return (Limits){0};
-    Params given = param_object(params, "input_limits");
-    Limits limits = regulator_no_limits(params.cx, inputs);
+    Params given = param_object(params, name);
+    Limits limits = regulator_no_limits(params.cx, count);
     if (param_has(given, "min"))
-        limits.min = param_vector(given, "min", inputs);
+        regulator_read_some(given, "min", limits.min);
     if (param_has(given, "max"))
-        limits.max = param_vector(given, "max", inputs);
-    for (int i = 0; i < inputs; i++)
+        regulator_read_some(given, "max", limits.max);
+    for (int i = 0; i < count; i++)
         if (!(limits.min.data[i] < limits.max.data[i]))
             param_fail(given, "min", "must be below max, but entry [%d] is %g against %g.", i,
                        limits.min.data[i], limits.max.data[i]);
@@ -167,7 +185,7 @@ Regulator regulator_from_result(Params result) {
     Regulator regulator = read_designed(result);
     Matrix D = regulator.controller.D;
     read_point(result, D.rows, D.cols, false, &regulator.point);
-    regulator.limits = regulator_read_limits(result, D.rows);
+    regulator.limits = regulator_read_limits(result, "input_limits", D.rows);
     return regulator;
 }
 
@@ -199,7 +217,7 @@ GivenRegulator regulator_read(Params params, const Plant *plant) {
         read_point(params, p, D.cols, given.on_state || !model_has_outputs(model),
                    &given.regulator.point);
     if (param_has(params, "input_limits"))
-        given.regulator.limits = regulator_read_limits(params, p);
+        given.regulator.limits = regulator_read_limits(params, "input_limits", p);
     return given;
 }
 
@@ -239,8 +257,7 @@ json_t *regulator_point_json(OperatingPoint point) {
 json_t *regulator_limits_json(Limits limits) {
     if (!limits.min.data)
         return NULL;
-    return JSON_OF({"min", mat_is_finite(limits.min) ? json_vector(limits.min) : NULL},
-                   {"max", mat_is_finite(limits.max) ? json_vector(limits.max) : NULL});
+    return JSON_OF({"min", json_vector(limits.min)}, {"max", json_vector(limits.max)});
 }
 
 json_t *regulator_poles_json(Eigen poles, int count) {

@@ -45,12 +45,6 @@ typedef struct {
     bool has_certifiable;
 } Request;
 
-static double setpoint_value(Params request, const json_t *value) {
-    if (!json_is_number(value) && !json_is_null(value))
-        param_fail(request, "setpoint", "must hold numbers, or null for a value left free.");
-    return json_is_null(value) ? NAN : json_number_value(value);
-}
-
 static int setpoint_index(Params request, const char *name, const char *const *names) {
     int found = -1;
     for (int i = 0; names[i]; i++)
@@ -69,20 +63,17 @@ static Matrix read_setpoint(Params request, const Plant *plant) {
     json_t *given = param_json(request, "setpoint"), *value = NULL;
     Matrix setpoint = mat_uninitialized(request.cx, model_measurements(&plant->model), 1);
     mat_fill(setpoint, NAN);
-    const char *name = NULL;
-    size_t index = 0;
-    if (json_is_object(given))
-        json_object_foreach (given, name, value)
-            setpoint.data[setpoint_index(request, name, model_measurement_names(plant))] =
-                setpoint_value(request, value);
-    else if (json_array_size(given) == (size_t)setpoint.rows)
-        json_array_foreach (given, index, value)
-            setpoint.data[index] = setpoint_value(request, value);
-    else if (json_is_number(given) && setpoint.rows == 1)
-        setpoint.data[0] = json_number_value(given);
-    else
+    if (json_is_array(given) || (json_is_number(given) && setpoint.rows == 1))
+        regulator_read_some(request, "setpoint", setpoint);
+    else if (!json_is_object(given))
         param_fail(request, "setpoint",
                    "must be {name: value}, or an array of %d: one per measurement.", setpoint.rows);
+    const char *name = NULL;
+    json_object_foreach (given, name, value) {
+        int index = setpoint_index(request, name, model_measurement_names(plant));
+        if (!json_is_null(value))
+            setpoint.data[index] = param_number(param_object(request, "setpoint"), name);
+    }
     for (int i = 0; i < setpoint.rows; i++)
         if (!isnan(setpoint.data[i]))
             return setpoint;
@@ -163,7 +154,7 @@ static DesignTask read_task(const Job *job, Plant plant, DesignMethod method) {
                        certificate_read_evidence(request, &plant),
                        regulator_goal_near_log(job->cx, &plant), .seed = job->seed};
     task.goal.setpoint = read_setpoint(request, &plant);
-    task.goal.limits = regulator_read_limits(request, plant.model.B.cols);
+    task.goal.limits = regulator_read_limits(request, "input_limits", plant.model.B.cols);
     read_horizon(request, method, &task);
     read_integral(request, &task);
     // A rig cannot set u[t] from a y[t] that depends on it.

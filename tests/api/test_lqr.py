@@ -209,7 +209,7 @@ def test_set_points_that_cannot_be_held(daemon, params):
 
 
 def test_spare_inputs_take_over_from_one_at_its_limit(daemon):
-    limits = {"min": 0, "max": [1, 10]}
+    limits = {"min": 0, "max": [1, None]}
     u = daemon.run("lqr", model={"A": 0.5, "B": [[1, 1]]}, setpoint=10, input_limits=limits)["operating_point"]["u"]
     assert u == pytest.approx([0.95, 4.05])
 
