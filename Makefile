@@ -3,7 +3,11 @@
 # make run      serve on 127.0.0.1:8080
 # make test     unit tests, then tests through a real daemon
 # make lint     formatting, static analysis and include direction
-# make bench    time against peers; ONLY=name picks suites
+# make bench    time against peers; ONLY=name picks suites, and WRITE=1 updates docs/benchmarks.md
+# make fuzz     libFuzzer on each reader of untrusted input, for FUZZ_SECONDS each
+# make docs     rewrite docs/reference.md from the field tables
+# make install  into PREFIX (/usr/local), under DESTDIR
+# make deb      build/flyball_VERSION_ARCH.deb
 #
 # SANITIZE=address or SANITIZE=thread builds and tests under that sanitizer, in a folder of its own.
 
@@ -31,7 +35,7 @@ PREPROCESS = -I. -I$(BUILD) -D_GNU_SOURCE -DFLYBALL_VERSION='"$(VERSION)"' $(pac
 CODEGEN = $(OPTIMIZE) -pthread -ffp-contract=fast -fno-math-errno -fstack-protector-strong -MMD -MP
 LINK = $(CC) $(OPTIMIZE) -pthread $(LDFLAGS) -o $@
 
-sources = $(sort $(shell find $(1) -name '*.c' -o -name '*.cpp' 2>/dev/null))
+sources = $(sort $(shell find $(1) -name '*.c' -o -name '*.cpp'))
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(call sources,$(1))))
 ENGINE_OBJECTS = $(call objects,engine)
 API_OBJECTS = $(call objects,api)
@@ -40,11 +44,11 @@ CORE_LIBS = $(call libs,$(API_PACKAGES) $(ENGINE_PACKAGES)) -lstdc++ -lm
 PROGRAMS := $(BUILD)/flyballd
 
 .DEFAULT_GOAL := all
-.PHONY: all programs deps run demo test unit-tests api-tests lint format bench clean
+.PHONY: all programs deps run demo test unit-tests api-tests lint format bench docs clean
 .SECONDARY:
 
 # A part with needs of its own (a program, a library, embedded files) keeps them in a build.mk.
-include $(sort $(shell find engine api server clients deploy tests -name build.mk 2>/dev/null))
+include $(sort $(shell find engine api server clients deploy tests -name build.mk))
 
 all: deps
 	@$(MAKE) programs
@@ -88,7 +92,7 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/sup
 	@$(LINK) $^ $(call libs,cmocka) $(CORE_LIBS)
 
 test:
-	@deploy/install-deps build test
+	@deploy/install-deps build test package
 	@$(MAKE) unit-tests
 	@$(MAKE) api-tests
 
@@ -101,11 +105,15 @@ api-tests: $(PROGRAMS)
 
 bench: all
 	@deploy/install-deps bench
-	FLYBALL_BUILD=$(BUILD) PYTHONPATH=tests:clients/python build/peers/bin/python -m bench $(ONLY)
+	FLYBALL_BUILD=$(BUILD) PYTHONPATH=tests:clients/python build/peers/bin/python -m bench $(ONLY) $(if $(WRITE),--write)
+
+docs: all
+	@deploy/install-deps test
+	FLYBALL_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m support.reference > docs/reference.md
 
 # Lint
 
-C_FILES = $(sort $(shell find engine api server clients tests examples -name '*.[ch]' -o -name '*.cpp'))
+C_FILES = $(sort $(shell find engine simulator api server clients tests examples -name '*.[ch]' -o -name '*.cpp'))
 LINT_TOOLS := PATH="$$PATH:build/lint-tools/bin"
 
 $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
@@ -120,6 +128,12 @@ lint:
 	$(LINT_TOOLS) ruff check .
 	$(LINT_TOOLS) ruff format --check .
 	@$(MAKE) WERROR=1 $(patsubst %.c,$(BUILD)/%.tidy,$(filter %.c,$(C_FILES))) $(LINT_TARGETS)
+
+LINT_TARGETS += openapi-lint
+.PHONY: openapi-lint
+openapi-lint: $(BUILD)/flyballd
+	FLYBALL_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m support.reference --openapi > $(BUILD)/openapi.json
+	$(LINT_TOOLS) openapi-spec-validator $(BUILD)/openapi.json
 
 format:
 	clang-format -i $(C_FILES)

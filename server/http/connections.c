@@ -2,7 +2,7 @@
 
 #include "server/ticker.h"
 
-#include <math.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -11,7 +11,8 @@
 typedef struct Connection {
     int socket;
     bool surplus;
-    _Atomic double waiting_since; // infinite during a request
+    _Atomic ConnectionPhase phase;
+    _Atomic double waiting_since;
     struct Connection *next, **link;
 } Connection;
 
@@ -21,22 +22,30 @@ struct Connections {
     Connection *first;
 };
 
+static void inspect(const Connection *connection, double patience, double now) {
+    if (connection->phase == AWAITING_REQUEST && now - connection->waiting_since > patience)
+        shutdown(connection->socket, SHUT_RDWR);
+    // libmicrohttpd misses a close that arrives together with data. This makes it look again.
+    struct pollfd socket = {connection->socket, POLLRDHUP, 0};
+    if (connection->phase == RECEIVING_BODY && poll(&socket, 1, 0) > 0)
+        shutdown(connection->socket, SHUT_RD);
+}
+
 // A socket is closed only after its notification, so under the lock each one here is still ours.
-static void cut_the_slow(Context *cx, void *argument) {
+static void inspect_all(Context *cx, void *argument) {
     (void)cx;
     Connections *connections = argument;
     double now = clock_seconds();
     pthread_mutex_lock(&connections->lock);
     for (const Connection *each = connections->first; each; each = each->next)
-        if (now - each->waiting_since > (each->surplus ? 1 : connections->idle_seconds))
-            shutdown(each->socket, SHUT_RDWR);
+        inspect(each, each->surplus ? 1 : connections->idle_seconds, now);
     pthread_mutex_unlock(&connections->lock);
 }
 
 Connections *connections_watch(Context *cx, int idle_seconds, int limit) {
     Connections *connections = NEW(cx, Connections);
     *connections = (Connections){idle_seconds, limit, .lock = PTHREAD_MUTEX_INITIALIZER};
-    ticker_start(cx, "watchdog", SCAN_SECONDS, cut_the_slow, connections);
+    ticker_start(cx, "watchdog", SCAN_SECONDS, inspect_all, connections);
     return connections;
 }
 
@@ -44,8 +53,12 @@ static Connection *add(Connections *connections, int socket) {
     Connection *opened = malloc(sizeof *opened);
     if (!opened)
         return NULL;
-    *opened = (Connection){socket, connections->count >= connections->limit, clock_seconds(),
-                           connections->first, &connections->first};
+    *opened = (Connection){socket,
+                           connections->count >= connections->limit,
+                           AWAITING_REQUEST,
+                           clock_seconds(),
+                           connections->first,
+                           &connections->first};
     if (opened->next)
         opened->next->link = &opened->next;
     connections->count += !opened->surplus;
@@ -77,10 +90,12 @@ static Connection *record_of(struct MHD_Connection *connection) {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-void connection_set_busy(struct MHD_Connection *connection, bool busy) {
+void connection_set_phase(struct MHD_Connection *connection, ConnectionPhase phase) {
     Connection *record = record_of(connection);
+    if (record && phase == AWAITING_REQUEST)
+        record->waiting_since = clock_seconds();
     if (record)
-        record->waiting_since = busy ? INFINITY : clock_seconds();
+        record->phase = phase;
 }
 
 bool connection_is_surplus(struct MHD_Connection *connection) {

@@ -15,7 +15,10 @@ Connections *connections_watch(Context *cx, int idle_seconds, int limit);
 // For MHD_OPTION_NOTIFY_CONNECTION.
 void connections_notify(void *connections, struct MHD_Connection *connection, void **slot,
                         enum MHD_ConnectionNotificationCode event);
-void connection_set_busy(struct MHD_Connection *connection, bool busy);
+
+typedef enum { AWAITING_REQUEST, RECEIVING_BODY, ANSWERING } ConnectionPhase;
+
+void connection_set_phase(struct MHD_Connection *connection, ConnectionPhase phase);
 // Whether it was opened past the limit, and is kept only to be told so.
 bool connection_is_surplus(struct MHD_Connection *connection);
 int connections_count(Connections *connections);

@@ -60,7 +60,7 @@ static Exchange *exchange_new(Http *http, struct MHD_Connection *connection, con
         .buffer = {&exchange->cx},
         .watcher = {continue_after_sleep, exchange},
     };
-    connection_set_busy(connection, true);
+    connection_set_phase(connection, RECEIVING_BODY);
     http->exchanges++;
     return exchange;
 }
@@ -77,7 +77,7 @@ static void exchange_free(void *argument, struct MHD_Connection *connection, voi
              how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : " dropped");
     metrics_count_request(http->server->metrics, exchange->request.route, exchange->reply.status,
                           seconds);
-    connection_set_busy(connection, false);
+    connection_set_phase(connection, AWAITING_REQUEST);
     notifier_unsubscribe(http->server->notifier, &exchange->watcher);
     body_release(exchange, &http->buffered);
     context_close(&exchange->cx);
@@ -203,6 +203,7 @@ static enum MHD_Result advance(void *argument, struct MHD_Connection *connection
     }
     if (*size > 0)
         return on_body(http, exchange, data, size);
+    connection_set_phase(connection, ANSWERING);
     if (!exchange->reply.status && exchange->request.route->immediate)
         exchange_try(exchange, handle_here, &exchange->request);
     if (exchange->reply.status)

@@ -16,8 +16,8 @@ struct Db {
 };
 
 static _Noreturn void fail_in_sqlite(Context *cx, sqlite3 *handle) {
-    int code = sqlite3_errcode(handle),
-        cause = code == SQLITE_IOERR ? sqlite3_system_errno(handle) : 0;
+    // sqlite3_system_errno is not set when a commit fails, so this reads the thread's own.
+    int code = sqlite3_errcode(handle), cause = code == SQLITE_IOERR ? errno : 0;
     if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
         fail(cx, ERROR_STORAGE_FULL, "The disk is full. Free some space, then try again.");
     if (code == SQLITE_NOMEM)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from support.daemon import Daemon
+from support.contract import CheckedDaemon
 
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
     """One daemon for all the tests of a file."""
-    with Daemon(tmp_path_factory.mktemp("daemon"), "--workers", 2) as started:
+    with CheckedDaemon(tmp_path_factory.mktemp("daemon"), "--workers", 2) as started:
         yield started
 
 
@@ -16,7 +16,7 @@ def start_daemon(tmp_path_factory):
     started = []
 
     def start(*flags, env=None):
-        started.append(Daemon(tmp_path_factory.mktemp("daemon"), *flags, env=env))
+        started.append(CheckedDaemon(tmp_path_factory.mktemp("daemon"), *flags, env=env))
         return started[-1]
 
     yield start

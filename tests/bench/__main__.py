@@ -1,4 +1,4 @@
-"""Runs the named suites, or all, and rewrites their tables in docs/benchmarks.md when given --write."""
+"""Runs the named suites, or all but the long ones. --write puts their tables in docs/benchmarks.md."""
 
 import argparse
 import importlib
@@ -55,7 +55,7 @@ def main():
     parser.add_argument("suites", nargs="*", help=", ".join(known))
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
-    for name in options.suites or known:
+    for name in options.suites or [name for name in known if not name.startswith("long_")]:
         title, section = run(name)
         if options.write:
             write(title, section)

@@ -44,9 +44,10 @@ class Reply:
 
 
 class Daemon:
-    def __init__(self, folder, *flags, env=None):
+    def __init__(self, folder, *flags, env=None, wrapper=(), program=BUILD / "flyballd"):
         self.folder, self.flags, self.env = Path(folder), [str(flag) for flag in flags], env or {}
         self.db, self.log = self.folder / "flyball.db", self.folder / "flyballd.log"
+        self.program = [*wrapper, program]
         self.start()
 
     def __enter__(self):
@@ -56,7 +57,7 @@ class Daemon:
         self.stop()
 
     def start(self):
-        command = [BUILD / "flyballd", "--listen", "127.0.0.1:0", "--db", self.db, *self.flags]
+        command = [*self.program, "--listen", "127.0.0.1:0", "--db", self.db, *self.flags]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=os.environ | self.env)
         with self.process.stdout as output:
