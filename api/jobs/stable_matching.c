@@ -5,7 +5,7 @@
 
 #include <float.h>
 
-enum { MOST_PAIRS_LISTED = 10000 };
+enum { MOST_PAIRS_LISTED = 10000, MOST_PAIRS_RANKED_UNASKED = 250000 };
 
 static const char *const SIDES[] = {[AGENT_OPTIMAL] = "agents", [ARM_OPTIMAL] = "arms", NULL};
 
@@ -33,6 +33,8 @@ static const Field param_fields[] = {
     {"assignment", FIELD_ANY, "With utilities: a matching to audit, as arm indices or null.", LIST},
     {"optimal", FIELD_TEXT, "The side that gets its best stable matching.",
      .fallback = "\"agents\"", .choices = SIDES},
+    {"ranks", FIELD_BOOLEAN,
+     "Count who got which choice; by default, but for utilities of over 250,000 pairs."},
     {0},
 };
 
@@ -42,10 +44,17 @@ static const Field pair_fields[] = {
     {0},
 };
 
+static const Field rank_fields[] = {
+    {"agents", FIELD_INTEGER, "How many got their first choice, their second, and so on.", LIST},
+    {"arms", FIELD_INTEGER, "The same over the seats filled.", LIST},
+    {0},
+};
+
 static const Field result_fields[] = {
     {"matching", FIELD_OBJECT, "With lists: {agent: arm or null}."},
     {"assignment", FIELD_INTEGER, "With utilities: each agent's arm index, or null.", LIST},
     {"matched", FIELD_INTEGER, "Agents that have an arm."},
+    {"ranks", FIELD_OBJECT, "Tied choices share the better rank.", .fields = rank_fields},
     {"stable", FIELD_BOOLEAN, "Whether the matching given to audit is stable."},
     {"blocking_count", FIELD_INTEGER, "Its pairs that both strictly prefer each other."},
     {"blocking_pairs", FIELD_OBJECT, "The first 10,000 of them.", LIST, .fields = pair_fields},
@@ -170,6 +179,8 @@ static void *prepare(Job *job, Demand *demand) {
     double pairs = utilities ? read_utilities(params, problem) : read_lists(params, problem);
     if (problem->audited)
         require_within_capacity(params, problem);
+    param_set_default(params, "ranks",
+                      json_boolean(!utilities || pairs <= MOST_PAIRS_RANKED_UNASKED));
     double members = problem->market.agents.count + problem->market.arms.count;
     *demand = (Demand){.seconds = (utilities ? 1e-8 : 5e-8) * pairs + 3e-7 * members,
                        .bytes = 40 * pairs + 600 * members};
@@ -193,6 +204,13 @@ static json_t *matching_json(const Problem *problem, const int *assignment) {
     return matching;
 }
 
+static json_t *ranks_json(Context *cx, const KnownMarket *market, const int *assignment) {
+    Ranks agents = stable_ranks(cx, market, assignment, false),
+          arms = stable_ranks(cx, market, assignment, true);
+    return JSON_OF({"agents", json_ints(agents.counts, (size_t)agents.length)},
+                   {"arms", json_ints(arms.counts, (size_t)arms.length)});
+}
+
 static json_t *run(Job *job, void *prepared) {
     Context *cx = job->cx;
     Problem *problem = prepared;
@@ -208,7 +226,9 @@ static json_t *run(Job *job, void *prepared) {
     json_t *result = problem->agents
                          ? JSON_OF({"matching", matching_json(problem, assignment)})
                          : JSON_OF({"assignment", indexed_assignment(assignment, agents)});
-    JSON_ADD(result, {"matched", json_integer(matched)});
+    JSON_ADD(
+        result, {"matched", json_integer(matched)},
+        {"ranks", param_bool(job->params, "ranks") ? ranks_json(cx, market, assignment) : NULL});
     if (!problem->audited)
         return result;
     Instability found = stable_audit(cx, market, problem->audited, MOST_PAIRS_LISTED);

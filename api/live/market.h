@@ -93,3 +93,9 @@ json_t *market_history_json(const Market *market, int *cursor, size_t enough);
 json_t *market_report_rewards(LiveRequest *request, void *state);
 json_t *market_add_history(LiveRequest *request, void *state);
 json_t *market_get_history(LiveRequest *request, void *state);
+
+// market_overview.c
+
+extern const Field market_overview_reply[];
+
+json_t *market_overview(LiveRequest *request, void *state);

@@ -13,7 +13,7 @@ enum { PAGE_MATCHES = 64, ID_LENGTH = 48 }; // the first is part of the stored f
 typedef struct Page {
     RecordKey key;
     bool changed;
-    int count;
+    int count, round_count; // matches here, and in the whole round
     Match matches[PAGE_MATCHES];
 } Page;
 
@@ -38,6 +38,7 @@ bool ledger_parse_id(const Market *market, const char *text, MatchId *id) {
 
 static void archive_page(Archive *archive, Page *page) {
     archive_int(archive, &page->count);
+    archive_int(archive, &page->round_count);
     for (Match *match = page->matches; match < page->matches + page->count; match++) {
         for (Role role = AGENTS; role < SIDE_COUNT; role++) {
             bool reported = !isnan(match->rewards[role]);
@@ -59,6 +60,8 @@ static void write_page(LiveRequest *request, Page *page) {
 
 void ledger_add_round(LiveRequest *request, int64_t number, Round round) {
     Page page = {{RECORD_LEDGER, number, 0}};
+    for (int k = 0; k < round.count; k++)
+        page.round_count += round.placements[k].arm_slot != NOBODY;
     for (int k = 0; k < round.count; k++) {
         const Placement *placement = &round.placements[k];
         if (placement->arm_slot != NOBODY)
@@ -104,6 +107,10 @@ static Page *open_page(Ledger *ledger, MatchId id) {
                read_page(ledger->request, (RecordKey){RECORD_LEDGER, key[0], key[1]});
 }
 
+int ledger_count(Ledger *ledger, int64_t round) {
+    return open_page(ledger, (MatchId){round, 0})->round_count;
+}
+
 const Match *ledger_find(Ledger *ledger, MatchId id) {
     const Page *page = open_page(ledger, id);
     return id.index % PAGE_MATCHES < page->count ? &page->matches[id.index % PAGE_MATCHES] : NULL;
@@ -119,4 +126,14 @@ void ledger_close(Ledger *ledger) {
     for (int k = 0; k < ledger->count; k++)
         if (ledger->pages[k]->changed)
             write_page(ledger->request, ledger->pages[k]);
+}
+
+bool ledger_both_remain(const Market *market, const Match *match, int64_t round) {
+    for (Role role = AGENTS; role < SIDE_COUNT; role++) {
+        const MarketSide *side = &market->sides[role];
+        int slot = match->slots[role];
+        if (!directory_has(&side->directory, slot) || side->members[slot].joined >= round)
+            return false;
+    }
+    return true;
 }

@@ -30,8 +30,12 @@ typedef struct {
     int count, room;
 } Ledger;
 
+int ledger_count(Ledger *ledger, int64_t round);
 // NULL if there is no such match.
 const Match *ledger_find(Ledger *ledger, MatchId id);
 void ledger_set_reward(Ledger *ledger, MatchId id, Role role, double reward);
 // Writes the pages that changed.
 void ledger_close(Ledger *ledger);
+
+// Whether the match's two slots still hold those who were matched in that round.
+bool ledger_both_remain(const Market *market, const Match *match, int64_t round);

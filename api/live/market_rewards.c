@@ -88,16 +88,6 @@ static void require_a_reward(Params entry) {
         param_json(entry, "reward");
 }
 
-static bool both_remain(const Market *market, const Match *match, int64_t round) {
-    for (Role role = AGENTS; role < SIDE_COUNT; role++) {
-        const MarketSide *side = &market->sides[role];
-        int slot = match->slots[role];
-        if (!directory_has(&side->directory, slot) || side->members[slot].joined >= round)
-            return false;
-    }
-    return true;
-}
-
 // True if the entry tells anything new.
 static bool take_report(Params entry, const Market *market, Ledger *ledger, Event *event) {
     const char *text = param_text(entry, "match");
@@ -122,7 +112,7 @@ static bool take_report(Params entry, const Market *market, Ledger *ledger, Even
         news = true;
         ledger_set_reward(ledger, id, role, reward);
         event->lessons[role].reported++;
-        if (both_remain(market, match, id.round))
+        if (ledger_both_remain(market, match, id.round))
             add_lesson(
                 event, role, match->slots,
                 (Observed){.count = 1, .weight = market_weight(market, id.round), .mean = reward});

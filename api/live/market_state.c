@@ -103,6 +103,7 @@ void market_archive(Archive *archive, void *state) {
     archive_int(archive, &policy->h);
     archive_double(archive, &market->half_life);
     archive_int64(archive, &market->round);
+    archive_int64(archive, &market->imported_rounds);
     for (Role role = AGENTS; role < SIDE_COUNT; role++) {
         archive_int64(archive, &market->sides[role].rewards);
         archive_members(archive, market, role);

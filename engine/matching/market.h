@@ -49,9 +49,10 @@ typedef struct {
 typedef struct {
     uint64_t seed;
     Policy policy;
-    double half_life; // in rounds; INFINITY forgets nothing
-    int64_t round;    // the last one played
-    int64_t listed;   // entries in all the members' listings
+    double half_life;        // in rounds; INFINITY forgets nothing
+    int64_t round;           // the last one played
+    int64_t imported_rounds; // of those, the ones played elsewhere
+    int64_t listed;          // entries in all the members' listings
     MarketSide sides[SIDE_COUNT];
 } Market;
 

@@ -30,6 +30,14 @@ typedef enum { AGENT_OPTIMAL, ARM_OPTIMAL } OptimalSide;
 // Each agent's arm, or NOBODY.
 int *stable_matching(Context *cx, const KnownMarket *market, OptimalSide side);
 
+// counts[k] matches are a member's choice number k + 1. Tied choices share the better number.
+typedef struct {
+    int length;
+    int *counts;
+} Ranks;
+
+Ranks stable_ranks(Context *cx, const KnownMarket *market, const int *assignment, bool of_arms);
+
 typedef struct {
     int agent, arm;
 } AgentAndArm;

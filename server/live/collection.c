@@ -40,7 +40,7 @@ void collection_create(Request *request) {
     Context *cx = request->cx;
     if (idempotency_replayed(request))
         return;
-    const Family *family = family_of(request);
+    const Family *family = family_of(request->route);
     StoreHost host = store_host(request->server->store, NULL);
     Params body = {cx, &host.host, request->body.json, ""}, params = body;
     const LiveType *type = &market_type;
@@ -81,11 +81,12 @@ static json_t *listed(Request *request, const SqlValue *row) {
 }
 
 void collection_list(Request *request) {
-    Rows rows = store_select(request->cx, request->server->store,
-                             SQL("SELECT " ENTRY_COLUMNS " FROM live_resources "
-                                 "WHERE id IS NOT NULL AND (type = ?) = ? AND position < ? "
-                                 "ORDER BY position DESC LIMIT ?",
-                                 sql_text(market_type.name), sql_int(family_of(request)->markets),
-                                 page_before(request), page_limit(request)));
+    Rows rows =
+        store_select(request->cx, request->server->store,
+                     SQL("SELECT " ENTRY_COLUMNS " FROM live_resources "
+                         "WHERE id IS NOT NULL AND (type = ?) = ? AND position < ? "
+                         "ORDER BY position DESC LIMIT ?",
+                         sql_text(market_type.name), sql_int(family_of(request->route)->markets),
+                         page_before(request), page_limit(request)));
     reply_page(request, rows, listed);
 }

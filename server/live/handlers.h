@@ -13,8 +13,8 @@ typedef struct {
     size_t type_count;
 } Family;
 
-static inline const Family *family_of(const Request *request) {
-    return request->route->detail;
+static inline const Family *family_of(const Route *route) {
+    return route->detail;
 }
 
 void collection_create(Request *request);

@@ -8,9 +8,11 @@
 
 #include "server/http/idempotency.h"
 #include "server/jobs/store_host.h"
+#include "server/live/live.h"
 #include "server/live/resource.h"
 #include "server/log.h"
 #include "server/notifier.h"
+#include "server/routes.h"
 
 #include <time.h>
 
@@ -26,12 +28,14 @@ typedef struct Record {
 typedef struct {
     LiveRequest live; // first, so that a LiveRequest is its Call
     Request *request;
+    const Route *route; // the request's own, unless it is reading a market for some other purpose
     StoreHost host;
     Resource *resource;
     int64_t position, seen; // the resource's, and its sequence before this call
     Bytes event, saved;     // the change: an event, a new state, or neither
     Record *records, **next_record;
-    Bytes reply;
+    json_t *answer;
+    Bytes reply;    // the answer, as it is sent
     Bytes snapshot; // due after this call
     Write write;
 } Call;
@@ -52,15 +56,16 @@ static void write_record(LiveRequest *live, RecordKey key, Bytes value) {
 }
 
 const LiveCall *runner_find_call(const LiveType *type, const Route *route) {
-    const char *path = route->path + strlen(((const Family *)route->detail)->member_path);
+    const char *path = route->path + strlen(family_of(route)->member_path);
     for (const LiveCall *call = type->calls; call->path; call++)
         if (strcmp(call->path, path) == 0 && strcmp(call->method, route->method) == 0)
             return call;
     return NULL;
 }
 
-static _Noreturn void fail_unknown(const Request *request) {
-    fail(request->cx, ERROR_NOT_FOUND, "There is no %s \"%.80s\".", family_of(request)->noun,
+static _Noreturn void fail_unknown(const Call *call) {
+    const Request *request = call->request;
+    fail(request->cx, ERROR_NOT_FOUND, "There is no %s \"%.80s\".", family_of(call->route)->noun,
          request->path_values[0]);
 }
 
@@ -70,8 +75,8 @@ static void require_loaded(Call *call) {
     const char *id = request->path_values[0];
     if (!resource_load(request->cx, request->server->store, resource) ||
         strcmp(id, resource->id.text) != 0 ||
-        entry_is_market(&resource->entry) != family_of(request)->markets)
-        fail_unknown(request);
+        entry_is_market(&resource->entry) != family_of(call->route)->markets)
+        fail_unknown(call);
     overlay_prune(&resource->overlay, resource->committed);
     call->position = resource->entry.position;
     call->seen = resource->entry.sequence;
@@ -99,11 +104,11 @@ static void decide(Context *cx, void *argument) {
     Resource *resource = call->resource;
     require_loaded(call);
     const LiveType *type = resource->type;
-    const LiveCall *wanted = runner_find_call(type, request->route);
+    const LiveCall *wanted = runner_find_call(type, call->route);
     if (!wanted)
         fail(cx, ERROR_NOT_FOUND, "A learner of type %s has no call %s %s.", type->name,
-             request->route->method, request->route->path);
-    if (!request->route->body) {
+             call->route->method, call->route->path);
+    if (!call->route->body) {
         call->live.body = (Params){cx, NULL, request_json(cx, request), ""};
         fields_check(cx, wanted->body ? wanted->body : no_fields, call->live.body.json, "", NULL);
     }
@@ -119,6 +124,7 @@ static void decide(Context *cx, void *argument) {
         reply = collection_describe(&resource->entry, reply,
                                     params.size ? json_parse(cx, params) : NULL);
     }
+    call->answer = reply;
     call->reply = reply_text(request, reply);
 
     if (event.saved.size > empty_size) {
@@ -167,12 +173,13 @@ static void store_call(Context *cx, Db *db, void *argument) {
 
 // Takes the resource's lock. Behind a slow call the request sleeps and tries `again`, so a queue on
 // one resource does not use up the threads that serve the others.
-static Call *enter(Request *request, RequestStep *again) {
+static Call *enter(Request *request, const Route *route, RequestStep *again) {
     Call *call = NEW(request->cx, Call);
     *call = (Call){
         .live = {request->cx, request->body, request->query, request->path_values + 1,
                  .record_read = read_record, .record_write = write_record},
         .request = request,
+        .route = route,
         .host = store_host(request->server->store, NULL),
         .resource = resource_acquire(request->cx, request->server->live, request->path_values[0]),
         .next_record = &call->records,
@@ -215,11 +222,10 @@ static bool await_commit(Call *call) {
     return durable;
 }
 
-void runner_call(Request *request) {
+// Runs a call that holds its resource's lock, and returns once its reply may be sent.
+static void perform(Call *call) {
+    Request *request = call->request;
     Context *cx = request->cx;
-    Call *call = idempotency_replayed(request) ? NULL : enter(request, runner_call);
-    if (!call)
-        return;
     Resource *resource = call->resource;
     bool decided = context_try(cx, decide, call);
     Error error = cx->error;
@@ -231,8 +237,7 @@ void runner_call(Request *request) {
     } else if (call->event.size) {
         context_try(cx, take_snapshot, call);
     }
-    bool keyed =
-        decided && request->route->idempotent && request_header(request, "Idempotency-Key");
+    bool keyed = decided && call->route->idempotent && request_header(request, "Idempotency-Key");
     bool writes = changes(call) || keyed || call->seen > resource->committed;
     if (writes)
         store_submit(request->server->store, &call->write);
@@ -242,20 +247,39 @@ void runner_call(Request *request) {
     resource_release(request->server->live, resource);
     if (!durable || !decided)
         fail_with(cx, durable ? &error : &call->write.error);
+}
+
+void runner_call(Request *request) {
+    Call *call = idempotency_replayed(request) ? NULL : enter(request, request->route, runner_call);
+    if (!call)
+        return;
+    perform(call);
     reply_bytes(request, 200, "application/json", call->reply);
+}
+
+json_t *live_read_market(Request *request, const char *call_path, RequestStep *again) {
+    const char *path = arena_printf(request->cx, "/v1/markets/{id}%s", call_path);
+    const Route *route = live_routes;
+    while (strcmp(route->path, path) != 0 || strcmp(route->method, "GET") != 0)
+        route++;
+    Call *call = enter(request, route, again);
+    if (!call)
+        return NULL;
+    perform(call);
+    return call->answer;
 }
 
 static void delete_resource(Context *cx, void *argument) {
     Call *call = argument;
     Request *request = call->request;
     if (!journal_delete(cx, request->server->store, request->path_values[0],
-                        family_of(request)->markets))
-        fail_unknown(request);
+                        family_of(call->route)->markets))
+        fail_unknown(call);
     resource_unload(call->resource);
 }
 
 void runner_delete(Request *request) {
-    Call *call = enter(request, runner_delete);
+    Call *call = enter(request, request->route, runner_delete);
     if (!call)
         return;
     bool deleted = context_try(request->cx, delete_resource, call);
