@@ -20,7 +20,7 @@ static const Field params[] = {
      .min = 1, .max = MAX_HISTORY},
     {"order", FIELD_INTEGER, "drc: past values of nature's y that an input depends on.", .min = 1,
      .max = MAX_HISTORY},
-    {"step_size", FIELD_NUMBER, "drc: multiplies the gradient steps.", .min = 0, .max = 1000,
+    {"step_size", FIELD_NUMBER, "drc: the size of the gradient steps, against the curvature.", .min = 0, .max = 1000,
      .open = true},
     {0},
 };
@@ -113,7 +113,7 @@ static int read_response_settings(Params given, const Plant *plant, double radiu
     int most = MIN(100, MAX_HISTORY / MAX(model->B.cols, model->C.rows));
     param_set_default(given, "lags", json_integer((int)fmin(ceil(settling), most)));
     param_set_default(given, "order", json_integer(MIN(param_int(given, "lags"), 12)));
-    param_set_default(given, "step_size", json_integer(1));
+    param_set_default(given, "step_size", json_integer(2));
     settings->order = param_int(given, "order");
     settings->step_size = param_number(given, "step_size");
     return param_int(given, "lags") * model->B.cols;

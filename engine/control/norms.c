@@ -1,6 +1,7 @@
 // The frequency response by Hessenberg elimination, and the H-infinity norm by level sets.
 #include "engine/control/norms.h"
 
+#include "engine/control/singular.h"
 #include "engine/core/linalg.h"
 #include "engine/core/statistics.h"
 
@@ -16,7 +17,12 @@ enum { MAX_LEVELS = 60, POLES_TRIED = 6, MAX_CLIMB_STEPS = 60 };
 struct FrequencyResponse {
     StateSpace system;     // balanced, with an upper Hessenberg A
     double complex *C;     // the system's, for the complex product
-    double complex *table; // scratch: [zI - A, B]
+
+    // Scratch.
+    double complex *table; // [zI - A, B]
+    double complex *G;
+    double *gains;
+    Singular singular;
 };
 
 // Frequency response
@@ -48,6 +54,9 @@ FrequencyResponse *norms_prepare_response(Context *cx, StateSpace system) {
     FrequencyResponse *response = NEW(cx, FrequencyResponse);
     response->system = n > 0 ? hessenberg_form(cx, system) : system;
     response->table = NEW_ARRAY(cx, double complex, (size_t)n *(n + system.D.cols));
+    response->G = NEW_ARRAY(cx, double complex, mat_size(system.D));
+    response->gains = NEW_ARRAY(cx, double, system.D.cols);
+    response->singular = singular_new(cx, system.D.cols);
     response->C = NEW_ARRAY(cx, double complex, mat_size(system.C));
     for (size_t i = 0; i < mat_size(system.C); i++)
         response->C[i] = response->system.C.data[i];
@@ -100,28 +109,24 @@ bool norms_response_at(FrequencyResponse *response, double angle, double complex
     return mat_is_finite((Matrix){outputs, 2 * inputs, (double *)G});
 }
 
-static double largest_singular_value(Context *cx, double complex *G, int rows, int cols) {
-    int rank = MIN(rows, cols), longer = MAX(rows, cols), room = 4 * (rank + longer);
-    if (rank <= 1)
-        return cblas_dznrm2(rows * cols, G, 1);
-    double *values = NEW_ARRAY(cx, double, rank), *real_work = NEW_ARRAY(cx, double, 5 * rank);
-    double complex *work = NEW_ARRAY(cx, double complex, room);
-    if (LAPACKE_zgesvd_work(LAPACK_COL_MAJOR, 'N', 'N', cols, rows, G, cols, values, NULL, 1, NULL,
-                            1, work, room, real_work) != 0)
-        fail(cx, ERROR_NUMERICAL, "The singular values of the frequency response did not settle.");
-    return values[0];
+// The gain if it is above `floor`, and otherwise zero.
+static double gain_above(Context *cx, FrequencyResponse *response, double angle, double floor) {
+    Matrix D = response->system.D, parts = {D.rows, 2 * D.cols, (double *)response->G};
+    context_poll(cx);
+    if (!norms_response_at(response, angle, response->G))
+        return INFINITY;
+    double size = mat_max_abs(parts); // divided out, since squares could overflow
+    if (size < DBL_MIN)
+        return 0;
+    mat_scale(parts, 1 / size);
+    if (!singular_reaches(&response->singular, response->G, D.rows, floor / size))
+        return 0;
+    singular_values(cx, &response->singular, false, response->gains);
+    return size * response->gains[D.cols - 1];
 }
 
 double norms_gain_at(Context *cx, FrequencyResponse *response, double angle) {
-    Matrix D = response->system.D;
-    ArenaMark mark = arena_mark(cx);
-    // One spare column: LAPACK's kernels may read just past the end.
-    double complex *G = NEW_ARRAY(cx, double complex, mat_size(D) + D.cols);
-    bool finite = norms_response_at(response, angle, G);
-    double gain = finite ? largest_singular_value(cx, G, D.rows, D.cols) : INFINITY;
-    arena_release(cx, mark);
-    context_poll(cx);
-    return gain;
+    return gain_above(cx, response, angle, 0);
 }
 
 // The search for the peak
@@ -134,12 +139,18 @@ static Sample sample_at(Context *cx, FrequencyResponse *response, double angle) 
     return (Sample){angle, norms_gain_at(cx, response, angle)};
 }
 
+// The better of the two: the sample at that angle, or `best`.
+static Sample challenge(Context *cx, FrequencyResponse *response, double angle, Sample best) {
+    double gain = gain_above(cx, response, angle, best.gain);
+    return gain > best.gain ? (Sample){angle, gain} : best;
+}
+
 // The top of the parabola through three samples, or a golden section of the wider side.
 static double next_probe(Sample left, Sample top, Sample right, bool interpolate) {
     double below = top.angle - left.angle, above = right.angle - top.angle;
     double rise = (top.gain - left.gain) * above, fall = (top.gain - right.gain) * below;
     double step = 0.5 * (rise * above - fall * below) / (rise + fall);
-    if (interpolate && step > -below && step < above && fabs(step) > 1e-3 * MIN(below, above))
+    if (interpolate && step > -below && step < above && step != 0)
         return top.angle + step;
     return top.angle + (above > below ? 0.382 * above : -0.382 * below);
 }
@@ -150,9 +161,8 @@ static Sample climb(Context *cx, FrequencyResponse *response, double from, Sampl
     if (left.gain > top.gain || right.gain > top.gain)
         return left.gain > right.gain ? left : right;
     for (int step = 0; step < MAX_CLIMB_STEPS; step++) {
-        if (MIN(left.gain, right.gain) >= top.gain * (1 - LEVEL_MARGIN / 4))
-            break;
-        Sample probe = sample_at(cx, response, next_probe(left, top, right, step % 3 != 2));
+        Sample probe = sample_at(cx, response, next_probe(left, top, right, step % 5 != 4));
+        bool level = fabs(probe.gain - top.gain) <= LEVEL_MARGIN / 50 * top.gain;
         bool beyond = probe.angle > top.angle;
         if (probe.gain > top.gain) {
             *(beyond ? &left : &right) = top;
@@ -160,6 +170,8 @@ static Sample climb(Context *cx, FrequencyResponse *response, double from, Sampl
         } else {
             *(beyond ? &right : &left) = probe;
         }
+        if (level)
+            break;
     }
     return top;
 }
@@ -174,7 +186,7 @@ static Sample guess_peak(Context *cx, FrequencyResponse *response, Eigen poles, 
         size_t i = cblas_idamax(n, moduli, 1);
         if (moduli[i] == 0)
             break;
-        Sample sample = sample_at(cx, response, atan2(poles.imaginary[i], poles.real[i]));
+        Sample sample = challenge(cx, response, atan2(poles.imaginary[i], poles.real[i]), best);
         if (sample.gain > best.gain) {
             best = sample;
             width = 1 - moduli[i];
@@ -255,7 +267,7 @@ static Sample highest_between(Context *cx, FrequencyResponse *response, const do
                               int count, Sample best) {
     int around = -1;
     for (int i = 0; i + 1 < count; i++) {
-        Sample sample = sample_at(cx, response, (angles[i] + angles[i + 1]) / 2);
+        Sample sample = challenge(cx, response, (angles[i] + angles[i + 1]) / 2, best);
         if (sample.gain > best.gain) {
             best = sample;
             around = i;
@@ -268,8 +280,8 @@ static HInfinity peak_of_stable(Context *cx, FrequencyResponse *response, Eigen 
     StateSpace system = response->system;
     int n = system.A.rows;
     Sample ends[2] = {sample_at(cx, response, 0), sample_at(cx, response, M_PI)};
-    Sample best = ends[ends[1].gain > ends[0].gain], inside = sample_at(cx, response, 1);
-    best = guess_peak(cx, response, poles, inside.gain > best.gain ? inside : best);
+    Sample best = challenge(cx, response, 1, ends[ends[1].gain > ends[0].gain]);
+    best = guess_peak(cx, response, poles, best);
     double side = safer_side(poles, n, ends, best.gain);
     StateSpace image = bilinear_image(cx, system, side);
     double rounding = DBL_EPSILON * mat_norm(system.B) * mat_norm(system.C);
@@ -291,6 +303,9 @@ static HInfinity peak_of_stable(Context *cx, FrequencyResponse *response, Eigen 
 HInfinity norms_h_infinity(Context *cx, StateSpace system) {
     int n = system.A.rows;
     ArenaMark mark = arena_mark(cx);
+    if (system.D.cols > system.D.rows) // the transpose has the same norm, and takes less work
+        system = (StateSpace){mat_transpose(cx, system.A), mat_transpose(cx, system.C),
+                              mat_transpose(cx, system.B), mat_transpose(cx, system.D)};
     FrequencyResponse *response = norms_prepare_response(cx, system);
     Eigen poles = n > 0 ? linalg_eigenvalues(cx, response->system.A) : (Eigen){0};
     bool stable = true;

@@ -1,11 +1,11 @@
 // Transforms of whole blocks at once, and the singular values of each block.
 #include "engine/control/sls_spectrum.h"
 
+#include "engine/control/singular.h"
 #include "engine/core/linalg.h"
 #include "engine/core/vectorize.h"
 
 #include <cblas.h>
-#include <lapacke.h>
 #include <math.h>
 #include <string.h>
 
@@ -95,59 +95,16 @@ void sls_spectrum_to_taps(Context *cx, Matrix taps, Spectrum spectrum) {
     arena_release(cx, mark);
 }
 
-// Singular values. LAPACK reads a block G by columns as its transpose T, so these work with T T^H.
-
-typedef struct {
-    int size, room;
-    double complex *gram, *copy, *work;
-    double *real_work;
-} Workspace;
-
-static Workspace workspace_new(Context *cx, int size) {
-    // One spare column each: LAPACK's kernels may read just past the end.
-    size_t entries = (size_t)size * (size + 1);
-    return (Workspace){size,
-                       8 * size,
-                       NEW_ARRAY(cx, double complex, entries),
-                       NEW_ARRAY(cx, double complex, entries),
-                       NEW_ARRAY(cx, double complex, 9 * size),
-                       NEW_ARRAY(cx, double, 3 * size)};
-}
-
-// Forms the block's Gram matrix, and tells by Cholesky whether a singular value reaches `level`.
-static bool reaches(Workspace *space, const double complex *block, int rows, double level) {
-    int n = space->size;
-    double trace = 0;
-    cblas_zherk(CblasColMajor, CblasLower, CblasNoTrans, n, rows, 1, block, n, 0, space->gram, n);
-    for (int i = 0; i < n * n; i++)
-        space->copy[i] = -space->gram[i];
-    for (int i = 0; i < n; i++) {
-        trace += creal(space->gram[i * (n + 1)]);
-        space->copy[i * (n + 1)] += level * level;
-    }
-    return trace > level * level &&
-           LAPACKE_zpotrf_work(LAPACK_COL_MAJOR, 'L', n, space->copy, n) != 0;
-}
-
-// Of the block that `reaches` last saw. With `job` 'V' the vectors replace its Gram matrix.
-static void singular_values(Context *cx, Workspace *space, char job, double *values) {
-    int n = space->size;
-    linalg_require_finite(cx, (Matrix){n, 2 * n, (double *)space->gram});
-    if (LAPACKE_zheev_work(LAPACK_COL_MAJOR, job, 'L', n, space->gram, n, values, space->work,
-                           space->room, space->real_work) != 0)
-        fail(cx, ERROR_NUMERICAL, "The singular values of the response did not settle.");
-    for (int i = 0; i < n; i++)
-        values[i] = sqrt(fmax(values[i], 0));
-}
+// Singular values
 
 double sls_spectrum_peak(Context *cx, Spectrum spectrum, double floor) {
     ArenaMark mark = arena_mark(cx);
     linalg_require_finite(cx, sls_spectrum_entries(spectrum));
-    Workspace space = workspace_new(cx, spectrum.cols);
+    Singular space = singular_new(cx, spectrum.cols);
     double *values = NEW_ARRAY(cx, double, spectrum.cols), peak = floor;
     for (int k = 0; k < sls_spectrum_blocks(spectrum); k++) {
-        if (reaches(&space, block_at(spectrum, k), spectrum.rows, peak)) {
-            singular_values(cx, &space, 'N', values);
+        if (singular_reaches(&space, block_at(spectrum, k), spectrum.rows, peak)) {
+            singular_values(cx, &space, false, values);
             peak = fmax(peak, values[spectrum.cols - 1]);
         }
     }
@@ -181,10 +138,10 @@ SingularPairs sls_spectrum_decompose(Context *cx, Spectrum spectrum, double floo
     int n = spectrum.cols, blocks = sls_spectrum_blocks(spectrum);
     SingularPairs pairs = {mat_zeros(cx, blocks, n),
                            arena_reserve(cx, (size_t)blocks * n * n, sizeof(double complex))};
-    Workspace space = workspace_new(cx, n);
+    Singular space = singular_new(cx, n);
     for (int k = 0; k < blocks; k++) {
-        if (reaches(&space, block_at(spectrum, k), spectrum.rows, floor)) {
-            singular_values(cx, &space, 'V', mat_row(pairs.values, k));
+        if (singular_reaches(&space, block_at(spectrum, k), spectrum.rows, floor)) {
+            singular_values(cx, &space, true, mat_row(pairs.values, k));
             memcpy(pairs.vectors + (size_t)k * n * n, space.gram, sizeof(double complex) * n * n);
         }
     }

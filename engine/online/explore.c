@@ -72,7 +72,8 @@ static Matrix reestimate(Context *cx, Explorer *explorer) {
 static bool take_opportunity(Context *cx, const ExploreSettings *settings, Explorer *explorer,
                              Matrix x, Matrix input) {
     PlanningProblem problem = {&settings->system, explorer->coefficients, x, explorer->novelty};
-    return planner_search(cx, &problem, &explorer->random, 1, input) >= settings->beta;
+    bool promising = planner_search(cx, &problem, &explorer->random, 1, input) >= settings->beta / 4;
+    return promising && planner_polish(cx, &problem, input) >= settings->beta;
 }
 
 // The input that the estimate says lands nearest the reference's next state.
@@ -97,6 +98,7 @@ static void decide_actively(Context *cx, const ExploreSettings *settings, Explor
     if (measure.data) {
         PlanningProblem problem = {&settings->system, explorer->coefficients, x, measure};
         planner_search(cx, &problem, &explorer->random, PLAN_GENERATIONS, explorer->inputs);
+        planner_polish(cx, &problem, explorer->inputs);
         mat_assign(explorer->states, planner_predict(cx, &problem, explorer->inputs));
         explorer->position = 0;
         explorer->plans++;

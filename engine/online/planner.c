@@ -24,7 +24,7 @@ static void project(const FeatureSystem *system, double *input) {
     if (!set->box.min.data)
         scale_to_radius(input, p, set->radius, true);
     for (int i = 0; set->box.min.data && i < p; i++)
-        input[i] = fmin(fmax(input[i], set->box.min.data[i]), set->box.max.data[i]);
+        input[i] = MIN(MAX(input[i], set->box.min.data[i]), set->box.max.data[i]);
 }
 
 void planner_random_input(const FeatureSystem *system, Random *random, double *input) {
@@ -43,16 +43,19 @@ void planner_random_input(const FeatureSystem *system, Random *random, double *i
 static void propose_input(const FeatureSystem *system, Random *random, bool edge, double *input) {
     const InputSet *set = &system->inputs;
     int p = system->features.lags.p;
+    if (set->box.min.data && edge) {
+        for (int i = 0; i < p; i++)
+            input[i] = random_bits(random) >> 63 ? set->box.min.data[i] : set->box.max.data[i];
+        return;
+    }
     planner_random_input(system, random, input);
     if (!set->box.min.data && !edge)
         mat_scale((Matrix){p, 1, input}, random_uniform(random));
-    for (int i = 0; set->box.min.data && edge && i < p; i++)
-        input[i] = random_bits(random) & 1 ? set->box.min.data[i] : set->box.max.data[i];
 }
 
 // Fills the rows from `first` to `end`, holding each input for a random while.
 static void propose(const FeatureSystem *system, Random *random, Matrix inputs, int first, int end) {
-    double change = pow(random_uniform(random), 3);
+    double draw = random_uniform(random), change = draw * draw * draw;
     bool edge = random_uniform(random) < 0.75;
     for (int t = first; t < end; t++) {
         if (t == first || random_uniform(random) < change)
@@ -173,7 +176,7 @@ double planner_search(Context *cx, const PlanningProblem *problem, Random *rando
     int size = (int)mat_size(inputs);
     Matrix population = mat_uninitialized(cx, POPULATION, size);
     Matrix elites = mat_uninitialized(cx, ELITES, size);
-    double scores[POPULATION];
+    double scores[POPULATION], top = 0;
     for (int generation = 0; generation < generations; generation++) {
         for (int c = 0; c < POPULATION; c++) {
             Matrix candidate = {inputs.rows, inputs.cols, mat_row(population, c)};
@@ -185,6 +188,7 @@ double planner_search(Context *cx, const PlanningProblem *problem, Random *rando
                 mutate(problem->system, random, candidate);
         }
         score(cx, problem, population, scores);
+        top = scores[best_of(scores, POPULATION)];
         for (int rank = 0; rank < ELITES; rank++) {
             int best = best_of(scores, POPULATION);
             mat_assign(mat_rows(elites, rank, 1), mat_rows(population, best, 1));
@@ -193,7 +197,7 @@ double planner_search(Context *cx, const PlanningProblem *problem, Random *rando
     }
     mat_assign(inputs, mat_rows(elites, 0, 1));
     arena_release(cx, mark);
-    return planner_polish(cx, problem, inputs);
+    return top;
 }
 
 // Gradient steps

@@ -54,7 +54,7 @@ def test_the_model_is_least_squares_on_the_log(daemon):
 def test_inputs_stay_in_the_ball(daemon):
     _, log = log_of(daemon, SYSTEMS["piecewise"](), steps=100)
     lengths = np.linalg.norm([log[name][:-1] for name in ("u1", "u2", "u3")], axis=0)
-    assert lengths.max() <= 0.5 and np.median(lengths) > 0.49
+    assert lengths.max() <= 0.2 and np.median(lengths) > 0.19
 
 
 def test_plans_keep_to_the_state_limits(daemon):

@@ -152,16 +152,18 @@ def test_a_heater_is_brought_to_its_operating_point(daemon, rng):
 
 def test_forgetting_follows_a_plant_that_changes(daemon, rng):
     A, B = STABLE
-    costs = {}
+    laws = {}
     for forgetting in (1, 0.995):
         rig = Rig(daemon, linear(rng, A, B), [0, 0], initial_gain=[0, 0], forgetting=forgetting)
         rig.run_locally(rng, 8, 500)
-        rig.move = linear(rng, A, -0.6 * B)
+        rig.move = linear(rng, A, 0.2 * B)
         rig.run_locally(rng, 40, 25)
-        costs[forgetting] = gain_cost(A, -0.6 * B, rig.read()["K"], I2, I1, I2)
-    best = gain_cost(A, -0.6 * B, optimal_gain(A, -0.6 * B, I2, I1), I2, I1, I2)
-    assert costs[0.995] < 1.1 * best < costs[1]
-    assert not rig.read()["certificate"]["certified"]
+        laws[forgetting] = rig.read()
+    stale, fresh = (abs(law["model"]["B"][1][0] - 0.2) for law in laws.values())
+    assert fresh < 0.2 and fresh < stale / 2
+    best = gain_cost(A, 0.2 * B, optimal_gain(A, 0.2 * B, I2, I1), I2, I1, I2)
+    assert gain_cost(A, 0.2 * B, laws[0.995]["K"], I2, I1, I2) < 1.05 * best
+    assert laws[0.995]["certificate"] == {"certified": False, "reason": "plant_may_drift"}
 
 
 def test_a_runaway_brings_back_the_initial_gain(daemon, rng):
