@@ -265,7 +265,8 @@ static int possible_crossings(Context *cx, Matrix H, double side, double *angles
 // Between two crossings the gain stays on one side of the level, so one sample decides.
 static Sample highest_between(Context *cx, FrequencyResponse *response, const double *angles,
                               int count, Sample best) {
-    int around = -1;
+    double known = best.gain * (1 + LEVEL_MARGIN / 4);
+    int around = 0;
     for (int i = 0; i + 1 < count; i++) {
         Sample sample = challenge(cx, response, (angles[i] + angles[i + 1]) / 2, best);
         if (sample.gain > best.gain) {
@@ -273,7 +274,7 @@ static Sample highest_between(Context *cx, FrequencyResponse *response, const do
             around = i;
         }
     }
-    return around < 0 ? best : climb(cx, response, angles[around], best, angles[around + 1]);
+    return best.gain <= known ? best : climb(cx, response, angles[around], best, angles[around + 1]);
 }
 
 static HInfinity peak_of_stable(Context *cx, FrequencyResponse *response, Eigen poles) {

@@ -150,7 +150,7 @@ static void choose_scales(Context *cx, PolicySearch *search, const Point *start)
     if (search->exploration == 0 && search->method == POLICY_ZEROTH_ORDER)
         search->exploration = 0.02 * reach;
     if (search->exploration == 0)
-        search->exploration = start->cost > 0 ? 0.5 * sqrt(start->cost / mat_trace(start->H)) : 1;
+        search->exploration = start->cost > 0 ? 0.2 * sqrt(start->cost / mat_trace(start->H)) : 1;
 }
 
 // An estimate's size swings widely, so only its direction is used, averaged with the last few. The

@@ -35,7 +35,7 @@ def test_a_sampled_step_points_down_the_true_gradient(daemon, rng, method):
     A, B = random_pair(rng, 3, 2, 0.6)
     request = {"model": {"A": A, "B": B}, "iterations": 1, "step_size": 1e-6}
     exact = np.ravel(daemon.run("policy_gradient", method="exact", **request)["K"])
-    sampled = np.ravel(daemon.run("policy_gradient", method=method, rollouts=32768, horizon=30, **request)["K"])
+    sampled = np.ravel(daemon.run("policy_gradient", method=method, rollouts=16384, exploration=0.01, **request)["K"])
     assert sampled @ exact > 0.99 * np.linalg.norm(sampled) * np.linalg.norm(exact)
 
 

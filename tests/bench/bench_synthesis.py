@@ -1,6 +1,6 @@
 """`sls` is timed against the same problem posed as one semidefinite program and solved by SCS, counting only the solver's
-time, at the loosest of its tolerances that comes within 1% of the optimum. The H-infinity rows time a whole `evaluate`
-job against python-control's norm alone. The policy-gradient peers are NumPy and SciPy, with rollouts in one batch.
+time, at the loosest of its tolerances that comes within 1% of the optimum. The H-infinity norm's engine time is
+what it adds to an `evaluate` job; end to end is that whole job. The policy-gradient peers are NumPy and SciPy, with rollouts in one batch.
 Plants are seeded and random, with a spectral radius of 1.05.
 """
 
@@ -75,10 +75,11 @@ def norm_rows(daemon, rng):
         A, B = random_pair(rng, n, n // 5, 1.05)
         K = optimal_gain(A, B, np.eye(n), np.eye(n // 5))
         params = {"model": {"A": packed(A), "B": packed(B)}, "K": packed(K), "include": ["norms"]}
-        engine, end_to_end, reply = time_job(daemon, encode({"type": "evaluate", "params": params}))
+        engine, end_to_end, reply = time_job(daemon, encode({"type": "evaluate", "params": params}), repeats=20)
+        engine -= time_job(daemon, encode({"type": "evaluate", "params": params | {"include": []}}), repeats=20)[0]
         loop = control.ss(A - B @ K, np.eye(n), np.vstack([np.eye(n), -K]), 0, dt=True)
         assert np.isclose(reply["result"]["h_infinity_norm"], control.linfnorm(loop, tol=1e-6)[0], rtol=1e-5)
-        peer = best_time(lambda loop=loop: control.linfnorm(loop, tol=1e-6))
+        peer = best_time(lambda loop=loop: control.linfnorm(loop, tol=1e-6), 20)
         yield Row(f"H-infinity norm, n = {n}", engine, end_to_end, "python-control, Slycot", peer, target=2)
 
 
