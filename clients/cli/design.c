@@ -123,21 +123,29 @@ static json_t *setpoint_of(const Call *call, const json_t *measured) {
     return json_object_size(setpoint) ? setpoint : NULL;
 }
 
+// Sets one input's `side`, "min" or "max". The others' stay null: no limit.
+static void set_limit(json_t *limits, const char *side, size_t input, size_t inputs,
+                      const char *text) {
+    if (!*text)
+        return;
+    if (!value_at(limits, side))
+        json_object_set_new(limits, side, json_array());
+    json_t *values = value_at(limits, side);
+    while (json_array_size(values) < inputs)
+        json_array_append(values, json_null());
+    json_array_set(values, input, fields_number("--limits", text));
+}
+
 static json_t *limits_of(const Call *call, const json_t *inputs) {
-    json_t *low = held_json(json_array()), *high = held_json(json_array());
-    for (size_t i = 0; i < json_array_size(inputs); i++) {
-        json_array_append(low, json_null());
-        json_array_append(high, json_null());
-    }
-    const char *word, *range, *from;
+    json_t *limits = held_json(json_object());
+    const char *word, *range, *low;
     for (size_t i = 0; (word = option_each(call, "limits", i)); i++) {
         size_t input = position_in(inputs, "limits", word, &range);
-        const char *to = cut_range("limits", range, &from);
-        json_array_set(low, input, *from ? fields_number("--limits", from) : json_null());
-        json_array_set(high, input, *to ? fields_number("--limits", to) : json_null());
+        const char *high = cut_range("limits", range, &low);
+        set_limit(limits, "min", input, json_array_size(inputs), low);
+        set_limit(limits, "max", input, json_array_size(inputs), high);
     }
-    return option_text(call, "limits") ? held_json(json_pack("{sOsO}", "min", low, "max", high))
-                                       : NULL;
+    return json_object_size(limits) ? limits : NULL;
 }
 
 static json_t *lqr_params(const Call *call, const json_t *identify) {

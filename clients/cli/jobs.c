@@ -8,24 +8,32 @@
 
 #include <string.h>
 
-#define SEED_OPTION                                                                                \
-    { "seed", "N", "makes the job repeatable" }
-#define MJCF_OPTION                                                                                \
-    { "mjcf", "FILE", "a MuJoCo model for env, sent with its meshes" }
-#define STORED_JOB_OPTIONS                                                                         \
-    SEED_OPTION, MJCF_OPTION, {"label", "TEXT", "a name to find the job by"},                      \
-        {"timeout", "SECONDS", "fail the job if it runs longer"},                                  \
-        {"webhook", "URL", "told when the job ends"}, {                                            \
-        "detach", NULL, "print the job's id, and do not wait", 'd'                                 \
-    }
+// clang-format off
+#define JOB_OPTIONS \
+    {"seed", "N", "makes the job repeatable"}, \
+    {"mjcf", "FILE", "a MuJoCo model for env, sent with the meshes that it names"}, \
+    {"assets", "FOLDER", "where those are, if not where the model says"}
+#define STORED_JOB_OPTIONS \
+    JOB_OPTIONS, \
+    {"label", "TEXT", "a name to find the job by"}, \
+    {"timeout", "SECONDS", "fail the job if it runs longer"}, \
+    {"webhook", "URL", "told when the job ends"}, \
+    {"detach", NULL, "print the job's id, and do not wait", 'd'}
+// clang-format on
 
-static json_t *params_of(const Call *call, const char *task) {
-    json_t *params = fields_from(call, 1);
-    if (task)
-        set_at(params, "env.task", string_of(task));
+// A type or a task is a bare word, and anything else in its place is a FIELD.
+static bool is_field(const char *word) {
+    return strpbrk(word, "./{=") || strcmp(word, "-") == 0;
+}
+
+static json_t *params_from(const Call *call, int first_word) {
+    json_t *params = fields_from(call, first_word);
     if (option_text(call, "mjcf")) {
         set_at(params, "env.mjcf", json_null());
-        mjcf_attach(value_at(params, "env"), option_text(call, "mjcf"));
+        mjcf_attach(value_at(params, "env"), option_text(call, "mjcf"),
+                    option_text(call, "assets"));
+    } else if (option_text(call, "assets")) {
+        die(EXIT_USAGE, "--assets goes with --mjcf");
     }
     return params;
 }
@@ -47,12 +55,11 @@ static json_t *job_of(const char *type, json_t *params) {
 // The first word is a job type, or else a file that holds a whole request.
 static json_t *typed_job(const Call *call) {
     const char *first = call->words[0];
-    if (!strpbrk(first, "./{") && strcmp(first, "-") != 0)
-        return job_of(first, params_of(call, NULL));
+    if (!is_field(first))
+        return job_of(first, params_from(call, 1));
     json_t *job = held_json(json_object());
     fields_add(call, job, first);
-    json_object_update_recursive(job,
-                                 held_json(json_pack("{sO}", "params", params_of(call, NULL))));
+    json_object_update_recursive(job, held_json(json_pack("{sO}", "params", params_from(call, 1))));
     return job;
 }
 
@@ -78,7 +85,10 @@ static int run(Call *call) {
 }
 
 static int train(Call *call) {
-    return start(call, job_of("ars", params_of(call, call->words[0])));
+    bool names_task = !is_field(call->words[0]);
+    json_t *params = params_from(call, names_task);
+    set_at(params, "env.task", names_task ? string_of(call->words[0]) : NULL);
+    return start(call, job_of("ars", params));
 }
 
 static int sweep(Call *call) {
@@ -115,7 +125,7 @@ static int cancel(Call *call) {
 }
 
 static const Option submit_options[] = {STORED_JOB_OPTIONS, {0}};
-static const Option run_options[] = {SEED_OPTION, MJCF_OPTION, {0}};
+static const Option run_options[] = {JOB_OPTIONS, {0}};
 static const Option sweep_options[] = {
     {"grid", "NAME=A,B,...", "the values to try for a field; repeat it for more"},
     {"seeds", "N", "runs at each point"},
@@ -135,9 +145,10 @@ const Command job_commands[] = {
      submit},
     {"run", "TYPE [FIELD]...", "Run a job without storing it", 1, ANY_NUMBER, run_options,
      "  flyball run riccati A=[[1.1]] B=[[1]] Q=1 R=1\n" FIELDS_HELP, run},
-    {"train", "TASK [FIELD]...", "Train a linear policy by random search", 1, ANY_NUMBER,
+    {"train", "[TASK] [FIELD]...", "Train a linear policy by random search", 1, ANY_NUMBER,
      submit_options,
      "  flyball train cartpole\n"
+     "  flyball train kangaroo.json --mjcf kangaroo.xml\n"
      "  flyball train hopper --mjcf hopper.xml target_return=3000 --seed 1\n" FIELDS_HELP,
      train},
     {"sweep", "TYPE [FIELD]...", "Run a job over a grid of settings and seeds", 1, ANY_NUMBER,

@@ -13,7 +13,7 @@ typedef struct {
     const char *folder; // of the main file
     const char *mesh_folder, *texture_folder, *asset_folder;
     json_t *meshes, *textures; // their names, kept until the compiler's folders are known
-    json_t *assets, *sources;  // by file name: the content, and where it came from
+    json_t *assets;            // {name: base64}
 } Model;
 
 static void scan(Model *model, const char *path, const char *xml, size_t size);
@@ -33,20 +33,15 @@ static bool is_model_file(const char *name) {
     return false;
 }
 
-// Returns the file's content, or NULL if it was attached before.
-static const char *attach(Model *model, const char *path, size_t *size) {
-    const char *name = basename(path),
-               *source = json_string_value(json_object_get(model->sources, name));
-    if (source && strcmp(source, path) != 0)
-        die(EXIT_FILE, "the model uses both %s and %s; rename one of them", source, path);
-    if (source)
+// Sends the file at `path` as `name`. Returns its content, or NULL if it was attached before.
+static const char *attach(Model *model, const char *name, const char *path, size_t *size) {
+    if (json_object_get(model->assets, name))
         return NULL;
     if (!is_model_file(name))
-        die(EXIT_FILE, "the model names %s, which is not a mesh, a texture or XML", path);
+        die(EXIT_FILE, "the model names %s, which is not a mesh, a texture or XML", name);
     const char *content = fields_read_file(path, size);
     char *encoded = held(calloc(BASE64_ENCODE_RAW_LENGTH(*size) + 1, 1));
     base64_encode_raw(encoded, *size, (const uint8_t *)content);
-    json_object_set_new(model->sources, name, json_string_nocheck(path));
     json_object_set(model->assets, name, string_of(encoded));
     return content;
 }
@@ -69,7 +64,7 @@ static void on_element(void *argument, const char *element, const char **attribu
             continue;
         }
         size_t size;
-        const char *path = joined(model->folder, value), *xml = attach(model, path, &size);
+        const char *path = joined(model->folder, value), *xml = attach(model, value, path, &size);
         if (xml)
             scan(model, path, xml, size);
     }
@@ -87,27 +82,27 @@ static void scan(Model *model, const char *path, const char *xml, size_t size) {
     XML_ParserFree(parser);
 }
 
-static void attach_all(Model *model, const json_t *names, const char *folder) {
-    folder = joined(model->folder, folder ? folder : model->asset_folder);
-    size_t size;
-    for (size_t i = 0; i < json_array_size(names); i++)
-        attach(model, joined(folder, json_string_value(json_array_get(names, i))), &size);
+static void attach_all(Model *model, const json_t *names, const char *folder, const char *instead) {
+    folder = instead ? instead : joined(model->folder, folder ? folder : model->asset_folder);
+    for (size_t i = 0, size; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        attach(model, name, joined(folder, name), &size);
+    }
 }
 
-void mjcf_attach(json_t *env, const char *file) {
+void mjcf_attach(json_t *env, const char *file, const char *assets) {
     const char *slash = strrchr(file, '/');
     Model model = {.folder =
                        slash ? text_of("%.*s", (int)(slash - file) + (slash == file), file) : ".",
                    .asset_folder = ".",
                    .meshes = held_json(json_array()),
                    .textures = held_json(json_array()),
-                   .assets = held_json(json_object()),
-                   .sources = held_json(json_object())};
+                   .assets = held_json(json_object())};
     size_t size;
     const char *xml = fields_read_file(file, &size);
     scan(&model, file, xml, size);
-    attach_all(&model, model.meshes, model.mesh_folder);
-    attach_all(&model, model.textures, model.texture_folder);
+    attach_all(&model, model.meshes, model.mesh_folder, assets);
+    attach_all(&model, model.textures, model.texture_folder, assets);
     json_object_set(env, "mjcf", string_of(xml));
     if (json_object_size(model.assets))
         json_object_set(env, "assets", model.assets);

@@ -4,4 +4,5 @@
 #include <jansson.h>
 
 // Sets `mjcf`, and `assets` for the meshes, textures and included files that the model names.
-void mjcf_attach(json_t *env, const char *file);
+// Meshes and textures are looked for in `assets`, or else where the model says.
+void mjcf_attach(json_t *env, const char *file, const char *assets);

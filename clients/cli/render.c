@@ -3,6 +3,7 @@
 
 #include "clients/cli/terminal.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +41,10 @@ const char *render_inline(const json_t *value) {
     if (json_is_integer(value))
         return text_of("%" JSON_INTEGER_FORMAT, json_integer_value(value));
     if (json_is_real(value))
-        return text_of("%.5g", json_real_value(value));
+        return text_of(fabs(json_real_value(value)) >= 1e5 && fabs(json_real_value(value)) < 1e9
+                           ? "%.0f"
+                           : "%.5g",
+                       json_real_value(value));
     if (json_is_string(value))
         return plain(text_of("%.*s%s", LONGEST_TEXT, json_string_value(value),
                              json_string_length(value) > LONGEST_TEXT ? "..." : ""));

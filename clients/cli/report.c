@@ -58,6 +58,33 @@ static void report_state(const json_t *job) {
                     plain(text_at(job, "error.code")));
 }
 
+// One line for each point of the grid.
+static void report_sweep(const json_t *sweep) {
+    json_t *rows = held_json(json_array()), *point;
+    size_t index;
+    json_array_foreach (value_at(sweep, "points"), index, point) {
+        json_t *row = held_json(json_object());
+        json_object_update(row, value_at(point, "params"));
+        json_object_update(row, value_at(point, "score"));
+        for (const char *const *key = (const char *[]){"success_rate", "failed", "samples", NULL};
+             *key; key++)
+            set_at(row, *key, value_at(point, *key));
+        set_at(row, "error", value_at(point, "error.code"));
+        set_at(row, "first_job", json_array_get(value_at(point, "jobs"), 0));
+        json_array_append(rows, row);
+    }
+    putchar('\n');
+    render_table(rows, NULL, 0);
+    putchar('\n');
+    if (json_object_size(value_at(sweep, "best_params")))
+        report_line("Best", "%s, by the median over %zu seeds",
+                    render_inline(value_at(sweep, "best_params")),
+                    json_array_size(value_at(sweep, "seeds")));
+    if (value_at(sweep, "sample_unit"))
+        report_line("Spent", "%s %s in all", render_inline(value_at(sweep, "samples")),
+                    plain(text_at(sweep, "sample_unit")));
+}
+
 int report_job(const Call *call, const json_t *job) {
     if (call->json)
         return render_reply(call, job);
@@ -72,6 +99,8 @@ int report_job(const Call *call, const json_t *job) {
         json_t *identify =
             *model ? flyball_call(call->client, "GET", PATH("/v1/jobs/{}", model), NULL) : NULL;
         report_controller(job, held_json(identify));
+    } else if (strcmp(type, "sweep") == 0) {
+        report_sweep(value_at(job, "result"));
     } else {
         putchar('\n');
         render_members(value_at(job, "result"), 0);

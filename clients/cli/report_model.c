@@ -3,7 +3,9 @@
 #include "clients/cli/report.h"
 #include "clients/cli/terminal.h"
 
+#include <complex.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum { MOST_POLES = 6 };
 static const double negligible_pole = 1e-3; // a delay, not a mode
@@ -31,29 +33,36 @@ static void report_equations(const json_t *fit) {
     }
 }
 
+static int slowest_first(const void *a, const void *b) {
+    double first = cabs(*(const double complex *)a), second = cabs(*(const double complex *)b);
+    return (first < second) - (first > second);
+}
+
+static const char *pole_in_words(double complex pole, double dt) {
+    const char *decay = report_time_constant(cabs(pole), dt);
+    if (cimag(pole) == 0)
+        return text_of("%.4g: %s", creal(pole), decay);
+    double complex rate = clog(pole);
+    return text_of("%.4g +- %.4gj: %s, period %.3g %s, damping %.2g", creal(pole), cimag(pole),
+                   decay, 2 * M_PI / cimag(rate) * (isnan(dt) ? 1 : dt),
+                   isnan(dt) ? "samples" : "s", -creal(rate) / cabs(rate));
+}
+
 static void report_poles(const json_t *fit, double dt) {
     const json_t *reals = value_at(fit, "poles.real"),
                  *imaginaries = value_at(fit, "poles.imaginary");
-    int shown = 0;
+    double complex *poles = held(calloc(json_array_size(reals) + 1, sizeof *poles));
+    size_t count = 0;
     for (size_t i = 0; i < json_array_size(reals); i++) {
-        double real = json_number_value(json_array_get(reals, i));
-        double imaginary = json_number_value(json_array_get(imaginaries, i));
-        double modulus = hypot(real, imaginary), angle = atan2(imaginary, real);
-        if (imaginary < 0 || modulus < negligible_pole)
-            continue;
-        if (shown++ == MOST_POLES) {
-            report_line("", "and faster ones");
-            return;
-        }
-        const char *swing =
-            imaginary > 0
-                ? text_of(", period %.3g %s, damping %.2g", 2 * M_PI / angle * (isnan(dt) ? 1 : dt),
-                          isnan(dt) ? "samples" : "s", -log(modulus) / hypot(log(modulus), angle))
-                : "";
-        report_line(shown == 1 ? "Poles" : "", "%.4g%s: %s%s", real,
-                    imaginary > 0 ? text_of(" +- %.4gj", imaginary) : "",
-                    report_time_constant(modulus, dt), swing);
+        poles[count] = json_number_value(json_array_get(reals, i)) +
+                       I * json_number_value(json_array_get(imaginaries, i));
+        count += cimag(poles[count]) >= 0 && cabs(poles[count]) >= negligible_pole;
     }
+    qsort(poles, count, sizeof *poles, slowest_first);
+    for (size_t i = 0; i < count && i < MOST_POLES; i++)
+        report_line(i ? "" : "Poles", "%s", pole_in_words(poles[i], dt));
+    if (count > MOST_POLES)
+        report_line("", "and %zu faster", count - MOST_POLES);
 }
 
 static void report_gain(const json_t *fit) {
@@ -61,9 +70,8 @@ static void report_gain(const json_t *fit) {
     const json_t *measured = measured_by(value_at(fit, "model")),
                  *inputs = value_at(fit, "model.inputs");
     if (json_array_size(gain) == 1 && json_array_size(first) == 1)
-        report_line("Steady gain", "%s settles %.4g higher for each unit of %s",
-                    render_inline(measured), json_number_value(json_array_get(first, 0)),
-                    render_inline(inputs));
+        report_line("Steady gain", "%s settles %+.4g for each unit of %s", render_inline(measured),
+                    json_number_value(json_array_get(first, 0)), render_inline(inputs));
     else if (json_array_size(first))
         render_matrix(text_of("%-*s", REPORT_INDENT - 1, "Steady gain"), gain, measured, inputs);
 }
@@ -83,14 +91,11 @@ static void report_trust(const json_t *fit) {
                     json_is_true(value_at(fit, "diagnostics.residuals_white"))
                         ? "white: the log does not contradict the model"
                         : "CORRELATED: the log holds dynamics that the model lacks");
-    const json_t *error = value_at(fit, "uncertainty") ? value_at(fit, "uncertainty")
-                                                       : value_at(fit, "arx.uncertainty");
-    if (!value_at(error, "eps_A"))
-        return;
-    report_line("Uncertainty", "with %.4g%% confidence, %s off by at most %.3g in A and %.3g in B",
-                100 * number_at(error, "confidence"),
-                value_at(fit, "uncertainty") ? "it is" : "the ARX model kept for certificates is",
-                number_at(error, "eps_A"), number_at(error, "eps_B"));
+    const json_t *error = value_at(fit, "uncertainty");
+    if (value_at(error, "eps_A"))
+        report_line("Uncertainty", "off by at most %.3g in A and %.3g in B, with %.4g%% confidence",
+                    number_at(error, "eps_A"), number_at(error, "eps_B"),
+                    100 * number_at(error, "confidence"));
 }
 
 void report_model(const json_t *identify) {
@@ -109,4 +114,10 @@ void report_model(const json_t *identify) {
     report_poles(fit, dt);
     report_gain(fit);
     report_trust(fit);
+    if (!value_at(fit, "arx"))
+        return;
+    putchar('\n');
+    report_line("ARX model", "a second fit, whose error can be bounded for a certificate");
+    report_equations(value_at(fit, "arx"));
+    report_trust(value_at(fit, "arx"));
 }

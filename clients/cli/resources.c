@@ -113,9 +113,12 @@ static int export(Call *call) {
 
 static int plot(Call *call) {
     json_t *resource;
-    const char *path = text_of("%s/plot.svg", daemon_locate(call, call->words[0], &resource));
-    daemon_download(call, with_options(call, path, (const char *[]){"view", NULL}),
-                    option_text(call, "output"), false);
+    const char *path = daemon_locate(call, call->words[0], &resource);
+    if (option_text(call, "views"))
+        return render_reply(call, daemon_call(call, "GET", text_of("%s/plots", path), NULL));
+    path = with_options(call, text_of("%s/plot.svg", path),
+                        (const char *[]){"view", "columns", "width", NULL});
+    daemon_download(call, path, option_text(call, "output"), false);
     return 0;
 }
 
@@ -153,8 +156,12 @@ static const Option export_options[] = {
     OUTPUT_OPTION,
     {0},
 };
-static const Option plot_options[] = {
-    {"view", "VIEW", "which plot, where there are several"}, OUTPUT_OPTION, {0}};
+static const Option plot_options[] = {{"view", "VIEW", "which plot, where there are several"},
+                                      {"views", NULL, "list those instead"},
+                                      {"columns", "A,B", "of a data set"},
+                                      {"width", "PIXELS", "of the picture"},
+                                      OUTPUT_OPTION,
+                                      {0}};
 
 const Command resource_commands[] = {
     {"upload", "FILE", "Store a CSV, JSON or .npy table, and print its id", 1, 1, upload_options,

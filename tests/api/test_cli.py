@@ -1,5 +1,6 @@
 """The command line, and through it the C library, against a real daemon."""
 
+import contextlib
 import json
 import os
 import pty
@@ -278,3 +279,29 @@ def test_a_robot_travels_with_its_files(flyball, tmp_path):
     assert flyball.json("train", "custom", "--mjcf", "robot/robot.xml", *fields)["result"]["iterations"] == 1
     (folder / "parts.xml").write_text('<mujoco><asset><mesh file="../notes.txt"/></asset></mujoco>')
     assert "not a mesh" in flyball("train", "custom", "--mjcf", "robot/robot.xml", *fields, code=6)
+
+
+def test_a_sweep(flyball, daemon):
+    report = flyball(
+        "sweep",
+        "lqr",
+        "model.A=[[2]]",
+        "model.B=[[1]]",
+        "--grid",
+        "R=4,1",
+        "--seeds",
+        2,
+        "--sweep",
+        "score=cost",
+        "--sweep",
+        "lower_is_better=true",
+    )
+    assert re.search(r"^1 +4\.2361 ", report, re.M) and "{R 1}, by the median over 2 seeds" in report
+
+
+def test_a_backup_is_a_private_database(flyball, daemon, tmp_path):
+    dataset = daemon.upload(["a"], [1.0])
+    flyball("backup", "copy.db")
+    assert (tmp_path / "copy.db").stat().st_mode & 0o777 == 0o600
+    with contextlib.closing(sqlite3.connect(tmp_path / "copy.db")) as copy:
+        assert (dataset,) in copy.execute("SELECT id FROM datasets")

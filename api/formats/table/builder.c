@@ -125,10 +125,11 @@ static double read_number(TableBuilder *table, int index, Span text, const Cell 
         return cell->as_thousands;
     bool is_decimal = cell->mark == ',' ? table->comma_is_decimal : !table->point_in_doubt;
     if (cell->doubtful && (column->mark || !is_decimal))
-        builder_fail(table, index,
-                     "%s may be %g or %g; save the file with decimal points and no thousands "
-                     "separators",
-                     span_quoted(table->cx, text), cell->value, cell->as_thousands);
+        builder_fail(
+            table, index,
+            "%s may be %g or %g; save the file with commas between cells, decimal points, and no "
+            "thousands separators",
+            span_quoted(table->cx, text), cell->value, cell->as_thousands);
     if (column->mark)
         builder_fail(table, index, "%s has another decimal mark than the rest of the column",
                      span_quoted(table->cx, text));

@@ -249,10 +249,13 @@ static void survey_columns(TableBuilder *table, const Sample *sample, const Body
                            int first_row) {
     table->comma_is_decimal = sample->dialect.separator == ';';
     table->comma_groups = sample->dialect.separator == ',';
+    bool shows_points = false;
     for (int i = 0; i < table->width; i++) {
         table->columns[i].kind = body->kinds[i];
         survey_column(table, sample, first_row, i);
+        shows_points |= table->columns[i].mark == '.';
     }
+    table->point_in_doubt |= table->comma_is_decimal && !shows_points;
     table->comma_groups &= !table->comma_is_decimal;
     for (int i = 0; table->comma_groups && i < table->width; i++)
         table->columns[i].mark = '.';
@@ -272,6 +275,18 @@ static int find_first_row(const Sample *sample, const Body *body) {
     return first;
 }
 
+// Such as "1.5x": not units, but a row in which no cell is sound.
+static bool is_all_numerals(const SampleLine *line) {
+    for (int i = 0; i < line->used; i++) {
+        Span cell = line->cells[i];
+        cell.first += span_size(cell) > 1 && *cell.first == '-';
+        if (span_size(cell) &&
+            (!isdigit((unsigned char)*cell.first) || (span_size(cell) > 1 && cell.first[1] == '/')))
+            return false;
+    }
+    return true;
+}
+
 static bool splits_a_timestamp(const Body *body) {
     for (int i = 1; i < body->count; i++)
         if (body->kinds[i - 1] == CELL_TIME && body->kinds[i] == CELL_TIME)
@@ -282,16 +297,18 @@ static bool splits_a_timestamp(const Body *body) {
 static Layout lay_out(TableBuilder *table, Dialect dialect, Span text, bool is_last) {
     Sample sample = sample_take(table->cx, dialect, text, is_last);
     Body body = find_body(table, &sample);
-    int first_row = find_first_row(&sample, &body), header;
-    bool spaces = dialect.separator == ' ';
-    if (first_row == 0 && sample.count > 1 && numbers_its_columns(table->cx, sample.lines, &body)) {
-        header = 0;
-        first_row = 1;
-    } else {
-        for (int i = 0; spaces && i < first_row; i++)
-            join_words(&sample.lines[i], &body);
-        header = find_header(&sample, &body, first_row);
+    if (sample.count > 1 && numbers_its_columns(table->cx, sample.lines, &body)) {
+        sample.lines[0].words = sample.lines[0].filled;
+        sample.lines[0].values = 0;
+        body = find_body(table, &sample);
     }
+    int first_row = find_first_row(&sample, &body);
+    bool spaces = dialect.separator == ' ';
+    for (int i = 0; spaces && i < first_row; i++)
+        join_words(&sample.lines[i], &body);
+    int header = find_header(&sample, &body, first_row);
+    while (header >= 0 && first_row > header + 1 && is_all_numerals(&sample.lines[first_row - 1]))
+        first_row--;
     if (header < 0 && spaces && !dialect.joins_times && splits_a_timestamp(&body))
         return lay_out(table, (Dialect){' ', .joins_times = true}, text, is_last);
     if (header < 0 && first_row > 0)
