@@ -31,6 +31,7 @@ def test_arrays_in_and_out(client, rng):
     for matrix in (A, pd.DataFrame(A), client.upload(A)):
         result = client.run("riccati", A=matrix, B=B, Q=np.arange(1, 6), R=np.float32(2))
         np.testing.assert_allclose(result.P, expected, rtol=1e-8)
+    assert client.lqr({"A": client.upload(A), "B": B}, Q=np.arange(1, 6), R=2).P == pytest.approx(expected)
     assert result.K.shape == (2, 5) and result.K.flags.writeable
 
 
@@ -177,6 +178,11 @@ def test_the_manual_runs(daemon, monkeypatch, capsys):
     assert "True" in capsys.readouterr().out
 
 
-def test_stepping_a_learner(client):
-    learner = client.learner("adaptive", model={"A": [[0.9]], "B": [[1]]}, seed=1)
-    assert learner.step(0, np.ones(1)).shape == (1,)
+def test_stepping_a_learner(client, rng):
+    learner = client.learner("adaptive", states=1, inputs=1, seed=1)
+    x, u = np.ones(1), None
+    for t, noise in enumerate(0.01 * rng.standard_normal(100)):
+        u = learner.step(t, x, u)
+        x = 0.9 * x + 0.5 * u + noise
+    model = learner.refresh().model
+    assert (model.A[0, 0], model.B[0, 0]) == pytest.approx((0.9, 0.5), abs=0.02)

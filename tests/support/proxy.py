@@ -9,7 +9,7 @@ import threading
 
 
 class FlakyProxy(http.server.ThreadingHTTPServer):
-    """Each request takes the next of `faults`: "busy" answers 503, "drop" loses the daemon's reply, "cut" half of it."""
+    """Each request takes the next of `faults`: "busy" answers 503, "drop" loses the reply, "cut" half of it."""
 
     def __init__(self, daemon, *faults, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)

@@ -23,9 +23,6 @@ def _with_query(path: str, query: Mapping[str, Any]) -> str:
 def _request(type: str, fields: Mapping[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in fields.items() if value is not None}
     beside = {name: given.pop(name) for name in REQUEST_FIELDS if name in given}
-    for name, value in given.items():
-        if isinstance(value, Dataset) and name != "dataset":  # in place of a large matrix
-            given[name] = {"dataset": value}
     return {"type": type, "params": given, **beside}
 
 

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 class Resource(Stored):
     """`record` is the daemon's last description of it, whose members are also attributes."""
 
-    collection: str
-
     def __init__(self, client: Client, record: Record) -> None:
         self.client, self.record, self.id = client, record, record["id"]
 

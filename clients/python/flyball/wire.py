@@ -28,6 +28,12 @@ class Stored:
     """Something that the daemon keeps. In a request it stands for its id."""
 
     id: str
+    collection: str
+
+
+def _member(name: Any, value: Any) -> Any:
+    is_matrix = isinstance(value, Stored) and value.collection == "datasets" and name != "dataset"
+    return {"dataset": value.id} if is_matrix else plain(value)
 
 
 def plain(value: Any) -> Any:
@@ -39,7 +45,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Stored):
         return value.id
     if isinstance(value, Mapping):
-        return {plain(key): plain(member) for key, member in value.items()}
+        return {plain(key): _member(key, member) for key, member in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if isinstance(value, os.PathLike):
