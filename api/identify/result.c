@@ -6,9 +6,13 @@
 
 enum { SHOWN_SINGULAR_VALUES = 60 };
 
-const char *const subspace_method_names[] = {
-    [N4SID] = "n4sid",         [MOESP] = "moesp",     [CVA] = "cva",
-    [HO_KALMAN] = "ho_kalman", [NUCLEAR] = "nuclear", [WEIGHTED_HO_KALMAN] = "ho_kalman", NULL};
+const char *const subspace_method_names[] = {[N4SID] = "n4sid",
+                                             [MOESP] = "moesp",
+                                             [CVA] = "cva",
+                                             [HO_KALMAN] = "ho_kalman",
+                                             [NUCLEAR] = "nuclear",
+                                             [WEIGHTED_HO_KALMAN] = "ho_kalman",
+                                             NULL};
 
 // Pieces
 
@@ -190,7 +194,8 @@ static json_t *selection_json(Context *cx, const OutputFit *fit) {
     return JSON_OF({"criterion", json_string(fit->by_prediction ? "one_step" : "free_run")},
                    {"candidates", json_integer(selection->candidates)},
                    {"feedthrough", json_boolean(fit->feedthrough)},
-                   {"refined", json_boolean(fit->refined)}, {"weighted", json_boolean(fit->method != HO_KALMAN && fit->method != NUCLEAR)},
+                   {"refined", json_boolean(fit->refined)},
+                   {"weighted", json_boolean(fit->method != HO_KALMAN && fit->method != NUCLEAR)},
                    {"curve", JSON_OF({"order", json_ints(selection->orders, selection->count)},
                                      {"fit", json_doubles(percent, selection->count)})});
 }

@@ -126,8 +126,9 @@ static const Field selection_fields[] = {
     {"candidates", FIELD_INTEGER, "Models compared."},
     {"feedthrough", FIELD_BOOLEAN, "Whether D was fitted."},
     {"refined", FIELD_BOOLEAN, "Whether prediction-error refinement was kept."},
-    {"weighted", FIELD_BOOLEAN, "Whether the Hankel matrix was weighted by the data. ho_kalman tries both ways."},
-{"curve", FIELD_OBJECT, "Fit against order.", .fields = order_curve_fields},
+    {"weighted", FIELD_BOOLEAN,
+     "Whether the Hankel matrix was weighted by the data. ho_kalman tries both ways."},
+    {"curve", FIELD_OBJECT, "Fit against order.", .fields = order_curve_fields},
     {0},
 };
 

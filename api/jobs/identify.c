@@ -2,6 +2,7 @@
 #include "api/identify/request.h"
 #include "api/identify/result.h"
 #include "api/job.h"
+#include "engine/core/pool.h"
 #include "engine/identify/bootstrap.h"
 
 // Rough rates on one core.
@@ -60,8 +61,9 @@ static void *prepare(Job *job, Demand *demand) {
     }
     demand->seconds =
         SECONDS_PER_VALUE * (double)log->rows * columns + SECONDS_PER_PRODUCT * products;
-    demand->bytes =
-        8 * (40 * pow(size + columns, 2) + 10 * fmin((double)log->rows, 16384) * (columns + 20));
+    // Sums for each part of a pass, and each thread's chunk and trials.
+    double square = pow(size + columns, 2), chunk = fmin((double)log->rows, 16384) * (columns + 20);
+    demand->bytes = 8 * (20 * square + 4 * chunk + parallel_width(job->cx) * (12 * square + 2 * chunk));
     return request;
 }
 

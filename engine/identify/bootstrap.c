@@ -53,7 +53,8 @@ VECTORIZED static void squared_norm(Context *cx, Quads M, double *out) {
     Quads power = quads_new(cx, M.cols, M.cols), next = quads_new(cx, M.cols, M.cols);
     Quad traces[SQUARINGS + 2];
     for (int step = 0; step < SQUARINGS + 2; step++) {
-        memset(next.data, 0, sizeof(Quad) * next.rows * next.cols);
+        context_poll(cx);
+ memset(next.data, 0, sizeof(Quad) * next.rows * next.cols);
         add_gram(next, step == 0 ? M : power, step == 0 ? M.rows : power.rows);
         traces[step] = (Quad){0} + 1e-300;
         for (int i = 0; i < next.rows; i++)
@@ -161,6 +162,16 @@ typedef struct {
     int run, step;
 } Position;
 
+// out = M in. The state comes first in `in` and is the last to be ready, so the sum runs backward.
+ALWAYS_INLINE void apply_rows(Quad *out, Matrix M, const Quad *in) {
+    Quad sums[2 * TILE] = {0};
+    for (int j = M.cols - 1; j >= 0; j--)
+        for (int i = 0; i < M.rows; i++)
+            sums[i] += AT(M, i, j) * in[j];
+    for (int i = 0; i < M.rows; i++)
+        out[i] = sums[i];
+}
+
 // Fills `count` rows [1 x e w] and the x of the row after, from draws of [w e] for each step.
 VECTORIZED static Position simulate(const Study *study, int which, Quads rows, int count,
                                     const Quad *draws, int per_step, Position at) {
@@ -179,14 +190,11 @@ VECTORIZED static Position simulate(const Study *study, int which, Quads rows, i
                 row[1 + n + i] = draws[study->r + i];
         for (int i = 0; i < study->r; i++)
             row[1 + n + p + i] = draws[i];
-        for (int i = 0; i < n; i += TILE) {
-            Quad sums[TILE] = {0};
-            for (int j = 0; j < step.cols; j++)
-                for (int a = 0; a < TILE; a++)
-                    sums[a] += AT(step, i + a, j) * row[j];
-            for (int a = 0; a < TILE; a++)
-                row[rows.cols + 1 + i + a] = sums[a];
-        }
+        int done = 0;
+        for (; done + 2 * TILE <= step.rows; done += 2 * TILE)
+            apply_rows(row + rows.cols + 1 + done, mat_rows(step, done, 2 * TILE), row);
+        if (done < step.rows)
+            apply_rows(row + rows.cols + 1 + done, mat_rows(step, done, TILE), row);
         at.transition++;
         if (++at.step == study->design.lengths[at.run])
             at = (Position){at.transition, at.run + 1, 0};

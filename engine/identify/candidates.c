@@ -16,9 +16,9 @@ enum {
     NUCLEAR_HANKEL_ROWS = 90,
 };
 
-#define EXACT_BELOW 1e-7   // errors that small are all as good as none
-#define MOST_GROWTH 1e8    // of a free run along a stretch, past which it cannot be fitted
-#define REFINING_WORK 2e10 // multiplications, past which fewer steps are taken
+#define EXACT_BELOW 1e-7  // errors that small are all as good as none
+#define MOST_GROWTH 1e8   // of a free run along a stretch, past which it cannot be fitted
+#define REFINING_WORK 3e9 // multiplications, past which fewer steps are taken
 
 // Horizons
 

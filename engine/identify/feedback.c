@@ -28,15 +28,16 @@ static double column_squares(Matrix R, int column, int first, int end) {
 Feedback feedback_test(Context *cx, const Log *log) {
     int m = log->outputs, p = log->inputs, columns = m + p;
     Feedback found = {NAN, NAN, NAN};
-    ArenaMark mark = arena_mark(cx);
-    Log joint = log_excerpt(cx, log, MAX(FEWEST_TESTED_ROWS, TESTED_VALUES / columns));
+    if (p == 0)
+ return found;
+ Log joint = log_excerpt(cx, log, MAX(FEWEST_TESTED_ROWS, TESTED_VALUES / columns));
     joint.outputs = columns;
     joint.inputs = 0;
     const int64_t *counts = log_count_histories(cx, &joint, INPUT_LAGS);
     int lags = MAX(1, MIN(INPUT_LAGS, MOST_REGRESSORS / columns));
     while (lags > 0 && counts[lags] < (int64_t)ROWS_PER_REGRESSOR * lags * columns)
         lags--;
-    if (lags == 0 || p == 0)
+    if (lags == 0)
         return found;
     Regression all = lags_regress(cx, &joint, (Lags){columns, 0, lags, 1, 0}, NULL, NULL);
 
@@ -68,7 +69,7 @@ Feedback feedback_test(Context *cx, const Log *log) {
     }
     if (pairs > 0)
         found.p_instantaneous = fmin(1, pairs * stats_chi_square_tail(together, m));
-    arena_release(cx, mark);
+    
     return found;
 }
 

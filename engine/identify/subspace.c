@@ -64,8 +64,8 @@ static Matrix shifted_markov(Context *cx, const Compression *compression, Matrix
 }
 
 // `weight` may be absent.
-static void ho_kalman(Context *cx, const Compression *compression, Matrix markov, Matrix weight, bool predictor,
-                      const Subspace *subspace) {
+static void ho_kalman(Context *cx, const Compression *compression, Matrix markov, Matrix weight,
+                      bool predictor, const Subspace *subspace) {
     int m = compression->m, columns = m + compression->p, past = compression->horizon * columns;
     Matrix hankel = shifted_markov(cx, compression, markov, 0, past);
     subspace_of_hankel(cx, weight.data ? mat_mul(cx, hankel, weight) : hankel, subspace);
@@ -96,8 +96,7 @@ static Projection project(Context *cx, const Compression *compression, Matrix pa
     Matrix L = compress_factor(cx, compression, places);
     Matrix future = mat_block(cx, L, inputs + past, inputs, outputs, past + outputs);
     Projection projection = {.past = past_root,
-                             .past_given_inputs =
-                                 mat_block(cx, L, inputs, inputs, past, past),
+                             .past_given_inputs = mat_block(cx, L, inputs, inputs, past, past),
                              .explained = mat_block(cx, future, 0, 0, outputs, past),
                              .future = cholesky(cx, mat_mul_nt(cx, future, future))};
     projection.on_past = divide_right(cx, projection.explained, projection.past_given_inputs);
@@ -132,7 +131,9 @@ void subspace_find(Context *cx, const Compression *compression, bool predictor, 
         markov = markov_parameters(cx, compression, feedthrough);
     if (wanted[HO_KALMAN])
         ho_kalman(cx, compression, markov, (Matrix){0}, predictor, &subspaces[HO_KALMAN]);
-    Matrix past_root = compress_factor(cx, compression, compress_places(cx, compression, (Places){0}, OF_BOTH, 0, compression->horizon));
+    Matrix past_root = compress_factor(
+        cx, compression,
+        compress_places(cx, compression, (Places){0}, OF_BOTH, 0, compression->horizon));
     if (wanted[WEIGHTED_HO_KALMAN])
         ho_kalman(cx, compression, markov, past_root, predictor, &subspaces[WEIGHTED_HO_KALMAN]);
     if (!wanted[N4SID] && !wanted[MOESP] && !wanted[CVA])

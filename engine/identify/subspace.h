@@ -11,7 +11,15 @@
 #include "engine/identify/compress.h"
 #include "engine/identify/filter.h"
 
-typedef enum { N4SID, MOESP, CVA, HO_KALMAN, NUCLEAR, WEIGHTED_HO_KALMAN, SUBSPACE_METHODS } SubspaceMethod;
+typedef enum {
+    N4SID,
+    MOESP,
+    CVA,
+    HO_KALMAN,
+    NUCLEAR,
+    WEIGHTED_HO_KALMAN,
+    SUBSPACE_METHODS
+} SubspaceMethod;
 
 // The caller allocates the members, so that several can be filled side by side.
 typedef struct {
@@ -22,9 +30,9 @@ typedef struct {
 
 Subspace subspace_new(Context *cx, int outputs, int horizon);
 
-// Fills those of the `subspaces` that are allocated, but for NUCLEAR. With `predictor` they describe the
-// one-step predictor and not the plant. That needs no independence between inputs and noise, so it
-// holds under feedback (Jansson, "Subspace identification and ARX modeling").
+// Fills those of the `subspaces` that are allocated, but for NUCLEAR. With `predictor` they
+// describe the one-step predictor and not the plant. That needs no independence between inputs and
+// noise, so it holds under feedback (Jansson, "Subspace identification and ARX modeling").
 void subspace_find(Context *cx, const Compression *compression, bool predictor, bool feedthrough,
                    const Subspace subspaces[SUBSPACE_METHODS]);
 // The same from a Hankel matrix of Markov parameters.

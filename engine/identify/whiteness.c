@@ -9,7 +9,8 @@
 
 enum {
     FURTHER_LAGS = 20,
-    FEWEST_PAIRS = 10,
+    MAX_CORRELATIONS = 400000,
+FEWEST_PAIRS = 10,
     MAX_TESTED_INPUTS = 400,
     ROWS_PER_TESTED_INPUT = 8,
     BLOCK_ROWS = 256,
@@ -220,7 +221,7 @@ Whiteness whiteness_test(Context *cx, const Log *log, Predictor predictor, const
     int further = (int)MAX(1, MIN(FURTHER_LAGS, affordable));
     Pass pass = {predictor, centre, FURTHER_LAGS + (lags.outputs > 1 ? lags.outputs : 0),
                  .tests = {input_test(cx, lags, lags_regressors(lags), 0, used + further)}};
-    pass.lags = (int)MAX(1, MIN(pass.lags, rows / 4));
+    pass.lags = (int)MAX(1, MIN(MIN(pass.lags, MAX_CORRELATIONS / (r * r)), rows / 4));
 
     Scan scan = log_plan_scan(log, MAX(lags_history(lags), used + further), 0);
     double columns = pass.tests[0].given + pass.tests[0].count;
