@@ -223,6 +223,7 @@ static double widen(const Search *search, double log_odds, double known, double 
 // The splits that tolerate a factor form an interval, so a pattern search finds it.
 static double widest(const Search *search, double *log_odds, double limit) {
     double factor = 1;
+    *log_odds = 0; // towards either end the factor is too flat to show the way
     for (double drop = 2; !tolerates(search, factor, *log_odds, false);
          drop = fmin(drop * 2, 1e3)) {
         factor /= drop;
@@ -268,7 +269,7 @@ double robust_tolerance(Context *cx, const RobustProblem *problem, Matrix K) {
     Search search;
     if (!search_start(cx, problem, K, &search))
         return 0;
-    double log_odds = first_guess(&search).log_odds, factor = widest(&search, &log_odds, WIDEST);
+    double log_odds = 0, factor = widest(&search, &log_odds, WIDEST);
     for (double retreat = 0.998; factor > 0 && retreat > 0.1; retreat *= retreat) {
         if (tolerates(&search, factor, log_odds, true))
             return factor < WIDEST ? factor : INFINITY;
