@@ -12,7 +12,8 @@
 #include <math.h>
 
 static const double WIDEST_ODDS = 14;
-static const double FLAT = 2e-3;   // a relative slope at which a search stops
+static const double MAX_RETREAT = 100; // in log m
+static const double FLAT = 2e-3;       // a relative slope at which a search stops
 static const double HIGHEST = 1e5; // the largest multiplier tried makes the bound this many costs
 static const double WIDEST = 1e12; // a set may grow this much before it counts as unbounded
 
@@ -258,7 +259,16 @@ bool robust_certify(Context *cx, const RobustProblem *problem, Matrix K, Guarant
     }
     if (has_split(&search))
         point = descend(&search, probe_split, &point, &point.log_odds, -WIDEST_ODDS, WIDEST_ODDS);
-    return prove(&search, &point, guarantee);
+    // The best point can be too near the edge of feasibility for its proof to survive rounding.
+    for (double retreat = 1e-3; !prove(&search, &point, guarantee); retreat *= 8) {
+        Point safer = point;
+        if (retreat > MAX_RETREAT)
+            return false;
+        safer.log_multiplier = fmin(point.log_multiplier + retreat, search.log_ceiling);
+        if (probe_multiplier(&search, &safer))
+            point = safer;
+    }
+    return true;
 }
 
 bool robust_synthesize(Context *cx, const RobustProblem *problem, Guarantee *guarantee) {
