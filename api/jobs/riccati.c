@@ -17,6 +17,7 @@ static const Field result[] = {
     {"P", FIELD_MATRIX, "The stabilising solution of P = Q + A'PA - (A'PB + S) K."},
     {"K", FIELD_MATRIX, "(R + B'PB)^-1 (B'PA + S'). A - B K is verified to be stable."},
     {"residual", FIELD_NUMBER, "The difference of the two sides, relative to P (Frobenius norms)."},
+    {"error", FIELD_NUMBER, "A rough estimate of P's relative error. Past 1e-4 the job fails."},
     {0},
 };
 
@@ -43,7 +44,8 @@ static json_t *run(Job *job, void *prepared) {
     const Equation *equation = prepared;
     Riccati solution = riccati_solve(job->cx, equation->A, equation->B, equation->weights);
     return JSON_OF({"P", json_matrix(solution.P)}, {"K", json_matrix(solution.K)},
-                   {"residual", json_double(solution.residual)});
+                   {"residual", json_double(solution.residual)},
+                   {"error", json_double(solution.error)});
 }
 
 const JobType riccati_job = {

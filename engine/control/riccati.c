@@ -16,6 +16,7 @@ enum {
 };
 
 static const double WANTED_ERROR = 1e-12;
+static const double ACCEPTED_ERROR = 1e-4;
 static const double ACCEPTED_RESIDUAL = 1e-8;
 
 typedef struct {
@@ -112,9 +113,11 @@ static bool refine(Context *cx, const Equation *equation, Riccati *found) {
         double change = newton_step(cx, equation, found);
         if (isnan(change))
             return false;
-        bool at_rounding = change >= previous && change < 1e-6;
-        if (change < 1e-11 || at_rounding)
-            return assess(cx, equation, found) && found->residual <= ACCEPTED_RESIDUAL;
+        // Once rounding rules, the steps stop shrinking, and their size is that of P's error.
+        found->error = change;
+        bool settled = change < 1e-11 || (change >= previous && change < ACCEPTED_ERROR);
+        if (settled && assess(cx, equation, found) && found->residual <= ACCEPTED_RESIDUAL)
+            return true;
         previous = change;
     }
     return false;
@@ -165,17 +168,17 @@ static _Noreturn void fail_unsolved(Context *cx, const Equation *equation, bool 
              "gain is optimal. Give every such state a positive weight in Q.");
     fail(cx, ERROR_NUMERICAL,
          "The Riccati equation has no stabilising solution that double precision can hold. The "
-         "plant can be stabilised, so check the weights: R + B'PB may be singular, they may be too "
-         "indefinite, or their scales too far apart.");
+         "plant can be stabilised, so either its inputs barely reach some mode, or the weights are "
+         "at fault: R + B'PB may be singular, or they may be too indefinite.");
 }
 
 Riccati riccati_solve(Context *cx, Matrix A, Matrix B, Weights weights) {
     Equation equation = {A, B, weights};
-    Riccati found;
+    Riccati found = {0};
     int steps = solve_from(cx, &equation, (Matrix){0}, &found);
     // A loop with a memory of 2^steps magnifies the residual about that much.
-    if (steps > 0 && ldexp(found.residual + DBL_EPSILON, steps - 5) < WANTED_ERROR &&
-        steps <= SLOW_STEPS)
+    found.error = ldexp(found.residual + DBL_EPSILON, steps - 5);
+    if (steps > 0 && steps <= SLOW_STEPS && found.error < WANTED_ERROR)
         return found;
     if ((steps == 0 || steps > SLOW_STEPS) && modes_unweighted_on_circle(cx, A, B, weights))
         fail_unsolved(cx, &equation, stabilize(cx, &equation, &found));
@@ -187,7 +190,7 @@ Riccati riccati_solve(Context *cx, Matrix A, Matrix B, Weights weights) {
     bool stabilizable = stabilize(cx, &equation, &found);
     if (stabilizable && refine(cx, &equation, &found))
         return found;
-    fail_unsolved(cx, &equation, stabilizable);
+    fail_unsolved(cx, &equation, stabilizable || steps > 0);
 }
 
 bool riccati_try(Context *cx, Matrix A, Matrix B, Weights weights, Matrix K, Matrix P) {

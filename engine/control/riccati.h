@@ -15,6 +15,7 @@
 typedef struct {
     Matrix P, K;
     double residual; // Frobenius norm of the equation's two sides' difference, relative to P
+    double error;    // a rough estimate of P's relative error
 } Riccati;
 
 // To full accuracy. The weights may be indefinite and R singular. Fails with one of the codes above

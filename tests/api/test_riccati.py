@@ -87,3 +87,14 @@ def test_bad_input_names_its_field(daemon, params, field):
 def test_limits_and_overflow(daemon):
     assert daemon.refusal("riccati", status=413, A=packed(np.eye(1001)), B=[1] * 1001)["field"] == "params.A"
     assert daemon.refusal("riccati", A=np.full((9, 9), 1e308), B=[1e308] * 9)["code"] == "numerical_failure"
+
+
+def test_a_closed_loop_far_from_normal(daemon):
+    """A chain of integrators in turned coordinates: powers of A - B K grow enormously before they shrink."""
+    A, B = np.eye(7) + 0.01 * np.eye(7, k=1), 0.01 * np.eye(7)[:, -1:]
+    Q, turn = np.diag([1e10] + [0] * 6), sl.dft(7).real + sl.dft(7).imag
+    turn /= 7**0.5
+    plain = daemon.run("riccati", A=A, B=B, Q=Q)
+    turned = daemon.run("riccati", A=turn @ A @ turn.T, B=turn @ B, Q=turn @ Q @ turn.T)
+    assert relative_error(turned["K"] @ turn, np.array(plain["K"])) < 1e-4
+    assert plain["error"] < 1e-10
