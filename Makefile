@@ -15,7 +15,7 @@ VERSION := 0.1.0
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
 PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
-MAKEFLAGS += -j$(JOBS) --no-print-directory
+MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(JOBS)) --no-print-directory
 export PYTHONDONTWRITEBYTECODE := 1
 
 ENGINE_PACKAGES := openblas lapacke
@@ -57,13 +57,14 @@ deps:
 	@deploy/install-deps build
 
 programs: $(PROGRAMS)
+	@:
 
 $(BUILD)/flyballd: $(SERVER_OBJECTS) $(API_OBJECTS) $(ENGINE_OBJECTS)
 	@echo "  LINK $@"
 	@$(LINK) $^ $(call libs,$(SERVER_PACKAGES)) $(CORE_LIBS)
 
-# Numerical loops gain from the full vectoriser; nothing else does.
-$(BUILD)/engine/%.o: CODEGEN += $(if $(SANITIZE),,-O3)
+# Loops over numbers and bytes gain from the full vectoriser.
+$(BUILD)/engine/%.o $(BUILD)/api/json%.o: CODEGEN += $(if $(SANITIZE),,-O3)
 
 $(BUILD)/%.o: %.c
 	@echo "  CC   $<"

@@ -1,4 +1,4 @@
-// Parsing and building JSON values. Writing them is in json_write.c.
+// Building JSON values. Their text is read in json_parse.c and written in json_write.c.
 #include "api/json.h"
 
 #include <math.h>
@@ -19,20 +19,6 @@ static void leave_to_arena(void *memory) {
 void json_setup(void) {
     json_set_alloc_funcs(allocate_in_arena, leave_to_arena);
     json_object_seed(0);
-}
-
-json_t *json_parse(Context *cx, Bytes text) {
-    static const char mark[] =
-        "\xEF\xBB\xBF"; // Windows tools write one, and RFC 8259 lets us skip it
-    const char *start = text.size ? text.data : "";
-    size_t skipped = text.size >= 3 && memcmp(start, mark, 3) == 0 ? 3 : 0;
-    json_error_t error;
-    json_t *value = json_loadb(start + skipped, text.size - skipped,
-                               JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
-    if (!value)
-        fail(cx, ERROR_UNPARSABLE, "The JSON is not valid at line %d, column %d: %s.", error.line,
-             error.column, error.text);
-    return value;
 }
 
 json_t *json_double(double value) {

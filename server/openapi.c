@@ -123,8 +123,7 @@ json_t *openapi_document(Context *cx) {
     json_t *schemas = json_object_get(json_object_get(document, "components"), "schemas");
     JSON_ADD(schemas, {"Problem", fields_schema(cx, problem_fields, SCHEMA_OF_REPLY)});
     for (size_t i = 0; i < job_type_count; i++)
-        if (job_types[i])
-            add_job_schemas(cx, schemas, job_types[i]);
+        add_job_schemas(cx, schemas, job_types[i]);
     for (const Route *const *table = route_tables; *table; table++)
         for (const Route *route = *table; route->path; route++)
             add_route(cx, json_object_get(document, "paths"), route);

@@ -129,10 +129,9 @@ static json_t *schema_of(Context *cx, const JobType *type, const char *part) {
 static json_t *by_type(Context *cx, json_t *schema, const char *part) {
     json_t *cases = json_array();
     for (size_t i = 0; i < job_type_count; i++)
-        if (job_types[i])
-            json_array_append(cases, json_pack("{s{s{ss}sO}}", "properties", "type", "const",
-                                               job_types[i]->name, part,
-                                               schema_of(cx, job_types[i], part)));
+        json_array_append(cases,
+                          json_pack("{s{s{ss}sO}}", "properties", "type", "const",
+                                    job_types[i]->name, part, schema_of(cx, job_types[i], part)));
     return JSON_ADD(schema, {"oneOf", cases});
 }
 
