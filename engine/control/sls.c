@@ -27,7 +27,7 @@ typedef struct {
     const RobustProblem *problem;
     Matrix dynamics, cost;
     Matrix left, exposure; // the errors are left^(1/2) F exposure
-    bool split;
+    double split;          // for balls: a first share of the budget for A
     Matrix loop, P; // of the model's own optimal gain
     Matrix frames[MAX_FRAMES];
     int frame_count;
@@ -102,10 +102,11 @@ static void choose_frames(Context *cx, Setting *setting) {
     }
 }
 
-static Setting setting_new(Context *cx, const RobustProblem *problem) {
+// `cover` is an ellipsoid around the set, for which some gain is certified.
+static Setting setting_new(Context *cx, const RobustProblem *problem, Riccati nominal,
+                           Uncertainty cover) {
     int n = problem->A.rows, p = problem->B.cols;
     Uncertainty set = problem->set;
-    Riccati nominal = riccati_solve(cx, problem->A, problem->B, problem->weights);
     Setting setting = {
         .problem = problem,
         .dynamics = mat_hstack(cx, problem->A, problem->B),
@@ -121,7 +122,10 @@ static Setting setting_new(Context *cx, const RobustProblem *problem) {
         setting.exposure = mat_zeros(cx, n + p, n + p);
         for (int i = 0; i < n + p; i++)
             AT(setting.exposure, i, i) = i < n ? set.eps_A : set.eps_B;
-        setting.split = set.eps_A > 0 && set.eps_B > 0;
+        if (set.eps_A > 0 && set.eps_B > 0) {
+            double of_A = set.eps_A * set.eps_A / AT(cover.right, 0, 0);
+            setting.split = of_A / (of_A + set.eps_B * set.eps_B / AT(cover.right, n, n));
+        }
     }
     choose_frames(cx, &setting);
     return setting;
@@ -218,10 +222,6 @@ static Design design_of_length(Context *cx, const Setting *setting, int length) 
 static Design design_of_any_length(Context *cx, const Setting *setting) {
     int longest = MIN(SLS_MAX_LENGTH, SLS_MAX_ORDER / setting->dynamics.rows);
     Design best = design_of_length(cx, setting, FIRST_LENGTH);
-    // Static gains are optimal for robust stability: if none certifies, no length will.
-    Guarantee unused;
-    if (isinf(best.bound) && !robust_synthesize(cx, setting->problem, &unused))
-        return best;
     for (int length = FIRST_LENGTH; length < longest;) {
         length = MIN(2 * length, longest);
         Design longer = design_of_length(cx, setting, length);
@@ -279,7 +279,12 @@ bool sls_synthesize(Context *cx, const RobustProblem *problem, int length, Sls *
              "sls takes up to %d states and inputs, a fir_length of up to %d, and states times "
              "fir_length up to %d. The method \"robust\" has no such limits.",
              SLS_MAX_STATES, SLS_MAX_LENGTH, SLS_MAX_ORDER);
-    Setting setting = setting_new(cx, problem);
+    // Static gains are optimal for robust stability: if none certifies, no response will.
+    Riccati nominal = riccati_solve(cx, problem->A, problem->B, problem->weights);
+    Guarantee simplest;
+    if (!robust_synthesize(cx, problem, &simplest))
+        return false;
+    Setting setting = setting_new(cx, problem, nominal, simplest.ellipsoid);
     Design design =
         length > 0 ? design_of_length(cx, &setting, length) : design_of_any_length(cx, &setting);
     if (!isfinite(design.bound))

@@ -254,6 +254,10 @@ static void scale_halves(Spectrum spectrum, double of_state, double of_input) {
             AT(entries, k, j) *= j < boundary ? of_state : of_input;
 }
 
+static double within_shares(double share) {
+    return fmin(fmax(share, SMALLEST_SHARE), 1 - SMALLEST_SHARE);
+}
+
 static void set_share(Solver *solver, double share) {
     int n = solver->n;
     double of_state = sqrt(solver->share / share),
@@ -268,7 +272,9 @@ static void set_share(Solver *solver, double share) {
 // Moves the split to where the multipliers want it. Returns the share of gamma that this may save.
 static double rebalance(Solver *solver) {
     const Constraint *part = &solver->parts[0];
-    Matrix Z = sls_spectrum_entries(part->copy), Y = sls_spectrum_entries(part->multiplier);
+    // While the split in use is infeasible the copy is clipped to nothing, and cannot show the way.
+    Matrix Y = sls_spectrum_entries(part->multiplier);
+    Matrix Z = part->level > 0 ? sls_spectrum_entries(part->copy) : Y;
     double load[2] = {0, 0}, a = solver->share;
     for (int k = 0; k < Z.rows; k++) {
         double weight = sls_spectrum_weight(part->copy, k);
@@ -278,7 +284,7 @@ static double rebalance(Solver *solver) {
     double state = sqrt(a * fmax(load[0], 0)), input = sqrt((1 - a) * fmax(load[1], 0));
     if (!(state + input > 0))
         return 0;
-    double b = fmin(fmax(state / (state + input), SMALLEST_SHARE), 1 - SMALLEST_SHARE);
+    double b = within_shares(state / (state + input));
     set_share(solver, b);
     return 1 - sqrt((state * state / b + input * input / (1 - b)) / (load[0] + load[1]));
 }
@@ -300,7 +306,7 @@ static void set_penalties(Context *cx, Solver *solver) {
 // True once the best response is close enough to the optimum, or there is no hope of one.
 static bool review(Context *cx, Solver *solver, SlsIterate *best) {
     double nominal = keep_best(cx, solver, best), lower = lower_bound(cx, solver);
-    double saving = solver->program->split ? rebalance(solver) : 0;
+    double saving = solver->program->split > 0 ? rebalance(solver) : 0;
     double negligible = 1e-9 * solver->program->typical_cost;
     bool settled = 2 * saving * (solver->s - 1) < GAP / 10;
     if (settled && best->value <= lower * (1 + GAP) + negligible)
@@ -327,7 +333,7 @@ static Solver solver_new(Context *cx, const SlsProgram *program) {
         .n = n,
         .p = p,
         .share = 0.5,
-        .exposure = mat_scaled(cx, program->split ? M_SQRT2 : 1, program->exposure),
+        .exposure = mat_scaled(cx, program->split > 0 ? M_SQRT2 : 1, program->exposure),
         .plain = recursion_new(cx, length, n, p),
         .penalised = recursion_new(cx, length, n, p),
         .taps = mat_zeros(cx, length, (n + p) * n),
@@ -337,6 +343,8 @@ static Solver solver_new(Context *cx, const SlsProgram *program) {
     };
     for (int i = 0; i < 2; i++)
         solver.parts[i] = (Constraint){copy_of(cx, solver.seen[i]), copy_of(cx, solver.seen[i])};
+    if (program->split > 0)
+        set_share(&solver, within_shares(program->split));
     recurse(cx, &solver, program->cost, 0, &solver.plain);
     set_penalties(cx, &solver);
     return solver;

@@ -12,8 +12,8 @@ typedef struct {
     Matrix cost;     // [Q S; S' R]
     Matrix exposure; // (n + p) x (n + p): what the uncertainty feeds on
     // For balls: the first n rows of `exposure` are divided by sqrt(a), the rest by sqrt(1 - a),
-    // and a is optimised too.
-    bool split;
+    // and a is optimised too, starting from this value. 0 for no split.
+    double split;
     double typical_cost; // a first scale for the penalties
     int length, points;
 } SlsProgram;
