@@ -39,7 +39,7 @@ static const Field params[] = {
 
 static const Field law_fields[] = {LAW_FIELDS, {0}};
 
-static const Field certificate_fields[] = {
+static const Field assurance_fields[] = {
     {"certified", FIELD_BOOLEAN, "The bound is proved for the set, and the residuals agree."},
     {"cost_bound", FIELD_NUMBER, "On the cost per step of the present law, without its dither."},
     {"fluctuation_bound", FIELD_NUMBER, "The part that is due to noise."},
@@ -58,7 +58,7 @@ static const Field description_fields[] = {
     {"uncertainty", FIELD_OBJECT, "Its set; null while a state has not varied on its own.",
      .fields = identified_uncertainty_fields},
     {"residual_p_value", FIELD_NUMBER, "Of the residuals against earlier steps. Under 0.001 fails."},
-    {"certificate", FIELD_OBJECT, "For the present law.", .fields = certificate_fields},
+    {"certificate", FIELD_OBJECT, "For the present law.", .fields = assurance_fields},
     {0},
 };
 
@@ -95,7 +95,7 @@ static void create(Params given, uint64_t seed, void *argument) {
         settings->B = param_matrix(given, "B", n, p);
     else
         online_refuse(given, CHOICES("B"), "applies only to the strategy known_b.");
-    state->limits = online_read_range(given, "input_limits", p);
+    state->limits = regulator_read_limits(given, "input_limits", p);
     state->link = link_new(given, n, p);
     state->learner = adaptive_start(given.cx, settings, random_stream(seed, "learner", 0));
     state->check = assurance_check_new(given.cx, adaptive_layout(settings));
@@ -211,7 +211,7 @@ static json_t *model_json(Context *cx, const AdaptiveSetup *setup, const PlantEs
                    {"c", json_vector(c)}, {"W", json_matrix(estimate->W)});
 }
 
-static json_t *certificate_json(const Assurance *assurance) {
+static json_t *assurance_json(const Assurance *assurance) {
     if (assurance->reason)
         return JSON_OF({"certified", json_false()}, {"reason", json_string(assurance->reason)});
     return JSON_OF({"certified", json_true()},
@@ -235,7 +235,7 @@ static json_t *describe(LiveRequest *request, void *argument) {
                  {"uncertainty", has_set ? set : NULL},
                  {"residual_p_value", json_double(assurance.p_value)});
     }
-    return JSON_ADD(reply, {"certificate", certificate_json(&assurance)});
+    return JSON_ADD(reply, {"certificate", assurance_json(&assurance)});
 }
 
 static const LiveCall calls[] = {

@@ -42,7 +42,7 @@ const Field link_batch_fields[] = {
 PlantLink link_new(Params params, int n, int p) {
     return (PlantLink){n,
                        p,
-                       online_read_range(params, "sensor_range", n),
+                       regulator_read_limits(params, "sensor_range", n),
                        .state = mat_zeros(params.cx, n, 1),
                        .input = mat_zeros(params.cx, p, 1),
                        .last_t = -1};

@@ -20,12 +20,6 @@ const Field online_point_fields[] = {
     {0},
 };
 
-const Field online_range_fields[] = {
-    {"min", FIELD_MATRIX, "One number, or one for each."},
-    {"max", FIELD_MATRIX, "Likewise."},
-    {0},
-};
-
 void online_refuse(Params params, const char *const *names, const char *why) {
     for (; *names; names++)
         if (param_has(params, *names))
@@ -55,19 +49,6 @@ static Matrix filled(Context *cx, int length, double value) {
 
 static Matrix vector_or(Params params, const char *name, Matrix fallback) {
     return param_has(params, name) ? param_vector(params, name, fallback.rows) : fallback;
-}
-
-Limits online_read_range(Params params, const char *name, int length) {
-    if (!param_has(params, name))
-        return (Limits){0};
-    Params range = param_object(params, name);
-    Limits limits = {vector_or(range, "min", filled(params.cx, length, -INFINITY)),
-                     vector_or(range, "max", filled(params.cx, length, INFINITY))};
-    for (int i = 0; i < length; i++)
-        if (limits.min.data[i] >= limits.max.data[i])
-            param_fail(range, "max", "must be above min, but entry %d is %g against %g.", i,
-                       limits.max.data[i], limits.min.data[i]);
-    return limits;
 }
 
 // adaptive
@@ -126,7 +107,7 @@ AdaptiveSetup online_read_adaptive(Params params, const Plant *plant, AdaptiveSt
     settings->trust_initial_gain = param_has(params, "initial_gain");
     settings->initial_gain = settings->trust_initial_gain ? param_matrix(params, "initial_gain", p, n)
                                                           : mat_zeros(cx, p, n);
-    Limits limits = online_read_range(params, "input_limits", p);
+    Limits limits = regulator_read_limits(params, "input_limits", p);
     if (limits.min.data)
         settings->limits = (Limits){mat_sub(cx, limits.min, setup.u), mat_sub(cx, limits.max, setup.u)};
     settings->input_std = online_usual_dither(cx, plant, limits);
@@ -156,7 +137,7 @@ static InputSet read_input_set(Params params, int p) {
         online_refuse(params, CHOICES("input_limits"), "cannot go with input_radius. Give one.");
         return (InputSet){.radius = param_number(params, "input_radius")};
     }
-    Limits box = online_read_range(params, "input_limits", p);
+    Limits box = regulator_read_limits(params, "input_limits", p);
     if (!box.min.data || !mat_is_finite(mat_sub(params.cx, box.max, box.min)))
         param_fail(params, "input_limits",
                    "needs both min and max, unless input_radius is given: exploration uses all the "
@@ -188,7 +169,7 @@ ExploreSetup online_read_explore(Params params) {
         param_fail(params, "features", "may not look back in time here. Make past values states.");
     settings->system = (FeatureSystem){features, param_bool(params, "increment"),
                                        read_input_set(params, p),
-                                       online_read_range(params, "state_limits", n)};
+                                       regulator_read_limits(params, "state_limits", n)};
     settings->forgetting = read_forgetting(params, features.count);
     settings->active = strcmp(param_text(params, "strategy"), "active") == 0;
     settings->horizon = 1;

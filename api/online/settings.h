@@ -1,7 +1,7 @@
 // The settings that each online learner's job and its live form have in common.
 #pragma once
 
-#include "api/control/model.h"
+#include "api/control/regulator.h"
 #include "api/identify/result.h"
 #include "engine/online/adaptive.h"
 #include "engine/online/explore.h"
@@ -12,7 +12,7 @@ enum { MAX_EXPLORE_FEATURES = 200, MAX_EXPLORE_SIZE = 64 };
 #define ADAPTIVE_STRATEGIES "top_up", "ce", "robust", "thompson", "optimism", "known_b"
 
 extern const char *const adaptive_strategy_names[];
-extern const Field online_warmup_fields[], online_point_fields[], online_range_fields[];
+extern const Field online_warmup_fields[], online_point_fields[];
 
 // Rows for a field table.
 // clang-format off
@@ -24,7 +24,7 @@ extern const Field online_warmup_fields[], online_point_fields[], online_range_f
     {"operating_point", FIELD_OBJECT, "The state and input that the cost is measured from.",       \
      .fields = online_point_fields},                                                               \
     {"offset", FIELD_BOOLEAN, "Also learn a constant term, and cancel its effect."},               \
-    {"input_limits", FIELD_OBJECT, "No input goes past these.", .fields = online_range_fields},    \
+    {"input_limits", FIELD_OBJECT, "No input goes past these.", .fields = regulator_limits_fields},    \
     {"exploration", FIELD_NUMBER, "Multiplies the strategy's dither, or its spread of models.",    \
      .min = 0, .max = 1000},                                                                       \
     {"confidence", FIELD_NUMBER, "Of the set of models.", .min = 0.5, .max = 0.999999},            \
@@ -41,13 +41,13 @@ extern const Field online_warmup_fields[], online_point_fields[], online_range_f
      LIST, .required = true},                                                                      \
     {"increment", FIELD_BOOLEAN, "The present state is added to that.", .fallback = "false"},      \
     {"input_limits", FIELD_OBJECT, "A box for the inputs. Give this or input_radius.",             \
-     .fields = online_range_fields},                                                               \
+     .fields = regulator_limits_fields},                                                               \
     {"input_radius", FIELD_NUMBER, "A bound on the length of the input vector.",                   \
      .min = 0, .max = 1e50, .open = true},                                                         \
     {"strategy", FIELD_TEXT, "Plan the inputs, or draw them at random.",                           \
      .fallback = "\"active\"", .choices = CHOICES("active", "random")},                            \
     {"state_limits", FIELD_OBJECT, "Plans keep the predicted state within these.",                 \
-     .fields = online_range_fields},                                                               \
+     .fields = regulator_limits_fields},                                                               \
     {"plan_length", FIELD_INTEGER, "Steps in each plan.", .min = 1, .max = 200},                   \
     {"beta", FIELD_NUMBER, "A measurement is taken at once if phi' G^-1 phi reaches this.",        \
      .min = 0, .max = INFINITY, .open = true},                                                     \
@@ -69,8 +69,6 @@ void online_refuse(Params params, const char *const *names, const char *why);
 // A NULL-terminated list, from names or from a count.
 const char *const *online_read_names(Params params, const char *name, char letter, int most,
                                      int *count);
-// Absent if the member is. A side that is left out is infinite.
-Limits online_read_range(Params params, const char *name, int length);
 // For each input: its logged deviation, else a tenth of the range between its limits, else 1.
 Matrix online_usual_dither(Context *cx, const Plant *plant, Limits limits);
 // The warm-up's length, with each input's deviation. The last argument is also its default.

@@ -15,7 +15,7 @@
 
 #include <math.h>
 
-enum { MAX_ITERATIONS = 1500, REVIEW_PERIOD = 5 };
+enum { MAX_ITERATIONS = 3000, REVIEW_PERIOD = 5 };
 
 #define RELAXATION 1.6
 #define GAP 2e-3
@@ -42,11 +42,12 @@ typedef struct {
     Recursion plain, penalised;
 
     Matrix taps; // the scaled response
-    double t, cost;
+    double t;
     Spectrum seen[2];    // its exposed spectrum, and its tail
     Constraint parts[2]; // Z and V
     double s, s_penalty;
-    double price, typical_price; // the multiplier of the budget
+    double price;    // the multiplier of the budget
+    double expected; // the optimal value, as far as it is known
 } Solver;
 
 static Matrix tap_at(Matrix taps, int k, int cols) {
@@ -227,12 +228,12 @@ static double lower_bound(Context *cx, const Solver *solver) {
 
 // Records the response if it is the best so far. Returns its nominal cost.
 static double keep_best(Context *cx, Solver *solver, SlsIterate *best) {
-    solver->cost = 0;
+    double cost = 0;
     for (int k = 0; k < solver->taps.rows; k++) {
         Matrix tap = tap_at(solver->taps, k, solver->n);
-        solver->cost += mat_dot(tap, mat_mul(cx, solver->program->cost, tap));
+        cost += mat_dot(tap, mat_mul(cx, solver->program->cost, tap));
     }
-    double t = solver->t, nominal = solver->cost / (t * t);
+    double t = solver->t, nominal = cost / (t * t);
     double gamma =
         (sls_spectrum_peak(cx, solver->seen[0], 0) + sls_spectrum_peak(cx, solver->seen[1], 0)) / t;
     double value = t > 0 && gamma < 1 ? nominal / ((1 - gamma) * (1 - gamma)) : INFINITY;
@@ -289,15 +290,17 @@ static double rebalance(Solver *solver) {
     return 1 - sqrt((state * state / b + input * input / (1 - b)) / (load[0] + load[1]));
 }
 
-// A penalty is the size of a multiplier over the size of its variable, times a constant.
-static void set_penalties(Context *cx, Solver *solver) {
-    double s = fmax(solver->s, 1.001), penalty = 10 * solver->typical_price / (s - 1);
+// A penalty is the size of a multiplier over the size of its variable, times a constant. At the
+// optimum the price is twice the value, and s is the root of the value over the nominal cost.
+static void set_penalties(Context *cx, Solver *solver, double nominal) {
+    double s = fmax(sqrt(solver->expected / nominal), 1.001);
+    double penalty = 24 * solver->expected / (s - 1);
     for (int i = 0; i < 2; i++) {
         Constraint *part = &solver->parts[i];
         mat_scale(sls_spectrum_entries(part->multiplier), part->penalty / penalty);
         part->penalty = penalty;
     }
-    solver->s_penalty = 0.3 * solver->typical_price / s;
+    solver->s_penalty = 0.6 * solver->expected / s;
     Matrix stage = mat_copy(cx, solver->program->cost);
     mat_gemm(stage, penalty / 2, solver->exposure, TRANSPOSED, solver->exposure, PLAIN, 1);
     recurse(cx, solver, stage, penalty / 2, &solver->penalised);
@@ -316,10 +319,10 @@ static bool review(Context *cx, Solver *solver, SlsIterate *best) {
 
     // Ever smaller changes let the iteration converge.
     double pace = fmin(0.5, 25.0 / best->iterations);
-    double price = fmax(fmax(solver->price, 2 * solver->cost), negligible);
-    solver->typical_price *= pow(price / solver->typical_price, pace);
-    set_penalties(cx, solver);
-    return solver->s > HOPELESS;
+    double value = fmin(fmax(lower, solver->expected / 2), best->value);
+    solver->expected *= pow(fmax(value, negligible) / solver->expected, pace);
+    set_penalties(cx, solver, fmax(nominal, negligible));
+    return false;
 }
 
 static Recursion recursion_new(Context *cx, int length, int n, int p) {
@@ -339,14 +342,14 @@ static Solver solver_new(Context *cx, const SlsProgram *program) {
         .taps = mat_zeros(cx, length, (n + p) * n),
         .seen = {sls_spectrum_new(cx, program->points, n + p, n), sls_spectrum_new(cx, 1, n, n)},
         .s = 2,
-        .typical_price = 4 * program->typical_cost,
+        .expected = 4 * program->typical_cost,
     };
     for (int i = 0; i < 2; i++)
         solver.parts[i] = (Constraint){copy_of(cx, solver.seen[i]), copy_of(cx, solver.seen[i])};
     if (program->split > 0)
         set_share(&solver, within_shares(program->split));
     recurse(cx, &solver, program->cost, 0, &solver.plain);
-    set_penalties(cx, &solver);
+    set_penalties(cx, &solver, program->typical_cost);
     return solver;
 }
 

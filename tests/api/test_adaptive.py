@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.linalg as sl
 from support.daemon import SANITIZER
-from support.regulators import LAPLACIAN, gain_cost, optimal_gain
+from support.control import LAPLACIAN, gain_cost, optimal_gain
 
 I3 = np.eye(3)
 CAUTIOUS = optimal_gain(LAPLACIAN, I3, 1e-3 * I3, I3)
@@ -128,7 +128,7 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_workers(daemon, start_daemo
         (BENCHMARK | {"confidence": 0.9}, "confidence"),
         (BENCHMARK | {"forgetting": 0.9}, "forgetting"),
         (BENCHMARK | {"warmup": {"input_std": 0}}, "warmup.input_std"),
-        (BENCHMARK | {"input_limits": {"min": 1, "max": 0}}, "input_limits.max"),
+        (BENCHMARK | {"input_limits": {"min": 1, "max": 0}}, "input_limits.min"),
         ({"model": OUTPUTS, "strategy": "ce"}, "strategy"),
         ({"model": OUTPUTS | {"D": 1}}, "model"),
         ({"model": OUTPUTS | {"A": np.eye(2)}}, "model"),

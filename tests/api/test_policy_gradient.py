@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.regulators import LAPLACIAN, gain_cost, optimal_gain, random_pair, spectral_radius
+from support.control import LAPLACIAN, gain_cost, optimal_gain, random_plant, spectral_radius
 
 I3 = np.eye(3)
 BENCHMARK = {"model": {"A": LAPLACIAN, "B": I3}, "K": 0.1 * I3}
@@ -9,7 +9,7 @@ BENCHMARK = {"model": {"A": LAPLACIAN, "B": I3}, "K": 0.1 * I3}
 @pytest.mark.parametrize("method", ["gauss_newton", "natural", "exact"])
 def test_exact_steps_reach_the_riccati_gain_from_no_start(daemon, rng, method):
     for _ in range(5):
-        A, B = random_pair(rng, 4, 2, 1.4)
+        A, B = random_plant(rng, 4, 2, 1.4)
         Q, R, S = np.diag([1.0, 2, 3, 4]), np.diag([1.0, 0.5]), 0.1 * rng.standard_normal((4, 2))
         result = daemon.run("policy_gradient", model={"A": A, "B": B}, Q=Q, R=R, S=S, method=method)
         assert spectral_radius(A - B @ result["initial_gain"]) < 1
@@ -21,7 +21,7 @@ def test_exact_steps_reach_the_riccati_gain_from_no_start(daemon, rng, method):
 
 
 def test_one_exact_step_follows_the_finite_difference_gradient(daemon, rng):
-    A, B = random_pair(rng, 3, 2, 0.8)
+    A, B = random_plant(rng, 3, 2, 0.8)
     W, R, step = np.diag([1.0, 2, 0.5]), np.eye(2), 1e-4
     result = daemon.run("policy_gradient", model={"A": A, "B": B, "W": W}, method="exact", iterations=1, step_size=step)
     nudges = 1e-6 * np.eye(6).reshape(6, 2, 3)
@@ -32,7 +32,7 @@ def test_one_exact_step_follows_the_finite_difference_gradient(daemon, rng):
 
 @pytest.mark.parametrize("method", ["zeroth_order", "reinforce"])
 def test_a_sampled_step_points_down_the_true_gradient(daemon, rng, method):
-    A, B = random_pair(rng, 3, 2, 0.6)
+    A, B = random_plant(rng, 3, 2, 0.6)
     request = {"model": {"A": A, "B": B}, "iterations": 1, "step_size": 1e-6}
     exact = np.ravel(daemon.run("policy_gradient", method="exact", **request)["K"])
     sampled = np.ravel(daemon.run("policy_gradient", method=method, rollouts=16384, exploration=0.01, **request)["K"])

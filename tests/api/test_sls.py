@@ -5,7 +5,7 @@ import pytest
 import scipy.linalg as sl
 from scipy.optimize import minimize_scalar
 from support.daemon import SANITIZER
-from support.regulators import LAPLACIAN, random_pair, spectral_radius
+from support.control import LAPLACIAN, random_plant, spectral_radius
 
 I3 = np.eye(3)
 BENCHMARK = {"model": {"A": LAPLACIAN, "B": I3}, "Q": 1e-3, "R": 1}
@@ -75,12 +75,18 @@ def test_a_scalar_plant_has_the_optimum_of_a_direct_search(daemon):
     assert best * (1 - 1e-6) <= result["certificate"]["cost_bound"] <= best * 1.005
 
 
+def test_a_set_at_the_edge_of_what_can_be_held_is_certified(daemon):
+    """The deadbeat response has gamma = 0.17 + 2 * 0.4 and a nominal cost of 5, but only with an uneven split."""
+    result = sls(daemon, model={"A": 2, "B": 1}, uncertainty={"eps_A": 0.17, "eps_B": 0.4}, fir_length=8)
+    assert result["certificate"]["cost_bound"] == pytest.approx(5 / 0.03**2, rel=0.005)
+
+
 def test_no_plant_in_the_set_costs_more_than_the_bound(daemon, rng):
     certified = 0
     cases = 8 if SANITIZER else 24
     for case in range(cases):
         n, p = rng.integers(2, 4), rng.integers(1, 3)
-        A, B = random_pair(rng, n, p, rng.uniform(0.6, 1.2))
+        A, B = random_plant(rng, n, p, rng.uniform(0.6, 1.2))
         noise = rng.standard_normal((n, n if case % 4 else 1))
         root = rng.standard_normal((n + p, n + p))
         W, weight, size = noise @ noise.T, root @ root.T + 0.1 * np.eye(n + p), 10 ** rng.uniform(-2.5, -1)
@@ -103,7 +109,7 @@ def test_no_plant_in_the_set_costs_more_than_the_bound(daemon, rng):
 
 
 def test_without_error_the_bound_is_the_optimal_cost(daemon, rng):
-    A, B = random_pair(rng, 3, 2, 1.1)
+    A, B = random_plant(rng, 3, 2, 1.1)
     W = np.diag([1.0, 100, 0])
     result = sls(daemon, model={"A": A, "B": B, "W": W}, uncertainty={"eps_A": 0, "eps_B": 0})
     optimal = np.trace(sl.solve_discrete_are(A, B, I3, np.eye(2)) @ W)
@@ -111,7 +117,7 @@ def test_without_error_the_bound_is_the_optimal_cost(daemon, rng):
 
 
 def test_the_units_of_the_state_do_not_matter(daemon, rng):
-    A, B = random_pair(rng, 3, 1, 1.05)
+    A, B = random_plant(rng, 3, 1, 1.05)
     bounds = []
     for units in (np.ones(3), np.array([1e-3, 1, 1e4])):
         model = {"A": units[:, None] * A / units, "B": units[:, None] * B, "W": units**2}

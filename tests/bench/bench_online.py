@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 from support.daemon import encode
-from support.regulators import LAPLACIAN, optimal_gain, random_pair
+from support.control import LAPLACIAN, optimal_gain, random_plant
 
 from bench import Row, best_time, time_job
 
@@ -54,7 +54,7 @@ def numpy_trials(A, B, K, trials, rng):
 
 
 def adaptive_rows(daemon, rng):
-    for (A, B), trials, targets in (((LAPLACIAN, np.eye(3)), 200, (100, 5)), (random_pair(rng, 12, 4, 0.9), 48, (2, 2))):
+    for (A, B), trials, targets in (((LAPLACIAN, np.eye(3)), 200, (100, 5)), (random_plant(rng, 12, 4, 0.9), 48, (2, 2))):
         n, p = B.shape
         K = optimal_gain(A, B, 1e-3 * np.eye(n), np.eye(p))
         params = {"model": {"A": A, "B": B}, "initial_gain": K, "trials": trials, "warmup": {"steps": WARMUP}}
@@ -98,7 +98,7 @@ def sine_system(n):
 
 def explore_rows(daemon, rng):
     for n in (2, 12):
-        coefficients = np.hstack([random_pair(rng, n, n, 0.5)[0], random_pair(rng, n, n, 0.3)[0], 0.3 * np.eye(n)])
+        coefficients = np.hstack([random_plant(rng, n, n, 0.5)[0], random_plant(rng, n, n, 0.3)[0], 0.3 * np.eye(n)])
         params = sine_system(n) | {"coefficients": coefficients, "W": 1e-4, "trials": 4, "keep_log": False}
         times = time_job(daemon, encode({"type": "explore", "params": params}))[:2]
         peer = 4 * best_time(lambda coefficients=coefficients: numpy_explorer(coefficients, 1000, rng), 3)

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg as sl
 import scipy.sparse as sp
 from support.daemon import encode, packed
-from support.regulators import optimal_gain, random_pair
+from support.control import optimal_gain, random_plant
 
 from bench import Row, best_time, time_job
 
@@ -59,11 +59,11 @@ def time_sls(daemon, A, B, eps, length):
 
 def sls_rows(daemon, rng):
     for n, p, length, eps in ((3, 2, 32, 0.08), (6, 2, 24, 0.02)):
-        A, B = random_pair(rng, n, p, 1.05)
+        A, B = random_plant(rng, n, p, 1.05)
         engine, end_to_end, reply = time_sls(daemon, A, B, eps, length)
         peer, tolerance = time_sdp(sls_program(A, B, eps, length), reply["result"]["certificate"]["cost_bound"])
         yield Row(f"`sls`, n = {n}, L = {length}", engine, end_to_end, f"SCS at {tolerance:g}", peer, target=20)
-    A, B = random_pair(rng, 20, 10, 1.05)
+    A, B = random_plant(rng, 20, 10, 1.05)
     for length in (16, 32, 64):
         engine, end_to_end, reply = time_sls(daemon, A, B, 0.05, length)
         note = f"{reply['peak_bytes'] / 1e6:.0f} MB, most of it the reply"
@@ -72,7 +72,7 @@ def sls_rows(daemon, rng):
 
 def norm_rows(daemon, rng):
     for n in (10, 30, 100):
-        A, B = random_pair(rng, n, n // 5, 1.05)
+        A, B = random_plant(rng, n, n // 5, 1.05)
         K = optimal_gain(A, B, np.eye(n), np.eye(n // 5))
         params = {"model": {"A": packed(A), "B": packed(B)}, "K": packed(K), "include": ["norms"]}
         engine, end_to_end, reply = time_job(daemon, encode({"type": "evaluate", "params": params}), repeats=20)
@@ -108,7 +108,7 @@ def zeroth_order_descent(A, B, K, iterations, rng, pairs=32, horizon=100):
 
 def gradient_rows(daemon, rng):
     for n, p in ((3, 2), (30, 10)):
-        A, B = random_pair(rng, n, p, 1.05)
+        A, B = random_plant(rng, n, p, 1.05)
         K = optimal_gain(A, B, np.eye(n), 100 * np.eye(p))
         for method in ("natural", "zeroth_order"):
             params = {"model": {"A": A, "B": B}, "K": K, "method": method, "iterations": 50}

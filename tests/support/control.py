@@ -91,3 +91,8 @@ def identify_states(daemon, rng, A, B, excitation, noise=1.0, offset=0.0, **para
     states, inputs = names("x", n), names("u", p)
     dataset = daemon.upload(["run", *states, *inputs], rows)
     return daemon.job("identify", dataset=dataset, states=states, inputs=inputs, trajectory="run", **params)
+
+
+def gain_cost(A, B, K, Q, R, W):
+    """The average cost of u = -K x."""
+    return close_loop({"A": A, "B": B, "W": W}, static(np.asarray(K))).cost(sl.block_diag(Q, R))
