@@ -72,9 +72,10 @@ static void exchange_free(void *argument, struct MHD_Connection *connection, voi
     if (!exchange)
         return;
     double seconds = clock_seconds() - exchange->started_at;
-    log_line("info", "%s %.16s %.300s %d %.1f ms%s", exchange->id.text, exchange->method,
-             exchange->request.path, exchange->reply.status, 1e3 * seconds,
-             how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : " dropped");
+    if (exchange->reply.status / 100 != 2 || !exchange->request.route->quiet)
+        log_line("info", "%s %.16s %.300s %d %.1f ms%s", exchange->id.text, exchange->method,
+                 exchange->request.path, exchange->reply.status, 1e3 * seconds,
+                 how == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : " dropped");
     metrics_count_request(http->server->metrics, exchange->request.route, exchange->reply.status,
                           seconds);
     connection_set_phase(connection, AWAITING_REQUEST);

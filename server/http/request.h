@@ -40,6 +40,7 @@ typedef struct Route {
     bool immediate;         // never blocks, so it is answered on the HTTP thread
     bool may_be_unfinished; // may also answer 202
     bool public;            // needs no token
+    bool quiet;             // so frequent that only its failures are logged
     const void *detail;     // for a handler that serves several routes
 } Route;
 
