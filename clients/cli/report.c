@@ -46,13 +46,14 @@ const char *report_time_constant(double modulus, double dt) {
 
 static void report_state(const json_t *job) {
     const char *status = text_at(job, "status"), *label = text_at(job, "label");
-    report_line("Job", "%s, %s%s: %s%s", plain(text_at(job, "id")), plain(text_at(job, "type")),
-                *label ? text_of(" \"%s\"", plain(label)) : "", plain(status),
-                strcmp(status, "running") == 0
-                    ? text_of(", %.0f%% done", 100 * number_at(job, "progress"))
-                : number_at(job, "compute_seconds") > 0
-                    ? text_of(" after %.3g s", number_at(job, "compute_seconds"))
-                    : "");
+    const char *type = text_at(job, "type"), *extent = "";
+    if (strcmp(status, "running") == 0)
+        extent = text_of(", %.0f%% done", 100 * number_at(job, "progress"));
+    else if (number_at(job, "compute_seconds") > 0 &&
+             strcmp(type, "sweep") != 0) // its runs compute
+        extent = text_of(" after %.3g s", number_at(job, "compute_seconds"));
+    report_line("Job", "%s, %s%s: %s%s", plain(text_at(job, "id")), plain(type),
+                *label ? text_of(" \"%s\"", plain(label)) : "", plain(status), extent);
     if (value_at(job, "error"))
         report_line("Error", "%s (%s)", plain(text_at(job, "error.detail")),
                     plain(text_at(job, "error.code")));

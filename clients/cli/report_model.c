@@ -70,8 +70,9 @@ static void report_gain(const json_t *fit) {
     const json_t *measured = measured_by(value_at(fit, "model")),
                  *inputs = value_at(fit, "model.inputs");
     if (json_array_size(gain) == 1 && json_array_size(first) == 1)
-        report_line("Steady gain", "%s settles %+.4g for each unit of %s", render_inline(measured),
-                    json_number_value(json_array_get(first, 0)), render_inline(inputs));
+        report_line("Steady gain", "%s changes by %.4g for each unit of %s",
+                    render_inline(measured), json_number_value(json_array_get(first, 0)),
+                    render_inline(inputs));
     else if (json_array_size(first))
         render_matrix(text_of("%-*s", REPORT_INDENT - 1, "Steady gain"), gain, measured, inputs);
 }

@@ -1,5 +1,6 @@
 """The command line, and through it the C library, against a real daemon."""
 
+import concurrent.futures
 import contextlib
 import json
 import os
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 from support.daemon import BUILD, ROOT, SANITIZER
+from support.jobs import eventually
 from support.proxy import FlakyProxy, nobody_listening, self_signed
 
 HEATER = [ROOT / "examples/heater.csv", "--inputs", "power", "--outputs", "temperature", "--seed", 1]
@@ -193,7 +195,9 @@ def test_demo(tmp_path):
     env = os.environ | {"BUILD": str(BUILD), "TMPDIR": str(tmp_path)}
     done = subprocess.run(ROOT / "examples/demo", env=env, capture_output=True, text=True)
     assert done.returncode == 0 and "Certificate  CERTIFIED" in done.stdout, done.stdout + done.stderr
-    slowest, steady = (float(re.search(pattern, done.stdout)[1]) for pattern in ("constant (.*) s", r"settles (\S+)"))
+    slowest, steady = (
+        float(re.search(pattern, done.stdout)[1]) for pattern in ("constant (.*) s", r"changes by (\S+)")
+    )
     assert (slowest, steady) == pytest.approx((60, 0.7), rel=0.03)  # what the log was made with
     assert not list(tmp_path.iterdir())
 
@@ -305,3 +309,16 @@ def test_a_backup_is_a_private_database(flyball, daemon, tmp_path):
     assert (tmp_path / "copy.db").stat().st_mode & 0o777 == 0o600
     with contextlib.closing(sqlite3.connect(tmp_path / "copy.db")) as copy:
         assert (dataset,) in copy.execute("SELECT id FROM datasets")
+
+
+def test_waiting_outlasts_a_restart(start_daemon, tmp_path):
+    daemon = start_daemon()
+    with FlakyProxy(daemon) as proxy:  # it keeps one address while the daemon changes its port
+        flyball = Command(proxy.url, tmp_path)
+        job = flyball(*ENDLESS, "--detach")
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
+            waited = thread.submit(flyball, "wait", job, code=1)
+            eventually(lambda: len(proxy.requests) >= 3)
+            daemon.crash_and_restart()
+            daemon.post(f"/v1/jobs/{job}/cancel", b"")
+            assert "the job was cancelled" in waited.result()

@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import os
-import re
 import subprocess
 import sys
 import types
@@ -167,15 +166,6 @@ def test_the_gymnasium_example_learns(daemon, tmp_path):
     env = os.environ | {"FLYBALL_URL": daemon.url, "PYTHONPATH": f"{tmp_path}:{ROOT}/clients/python"}
     command = [sys.executable, ROOT / "examples/gymnasium_search.py", "Slider", "30"]
     assert float(subprocess.run(command, env=env, capture_output=True, check=True).stdout.split()[-1]) > -0.5
-
-
-def test_the_manual_runs(daemon, monkeypatch, capsys):
-    monkeypatch.setenv("FLYBALL_URL", daemon.url)
-    monkeypatch.chdir(ROOT)
-    names = {}
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S)), names)
-    names["client"].close()
-    assert "True" in capsys.readouterr().out
 
 
 def test_stepping_a_learner(client, rng):

@@ -61,6 +61,41 @@ def test_spellings_agree(daemon, name):
     assert numbers(daemon, dataset).tolist() == CLEAN
 
 
+def saved_somehow(rng):
+    """A random table in a random mix of habits: the file, its names and its numbers."""
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    separator, line_end = pick(",", ", ", ";", "\t", " ", "   "), pick("\n", "\r\n", "\r")
+    width, mark = pick(2, 3, 7), "." if "," in separator else pick(".", ",")
+    quote, trailer = pick("", '"'), pick("", separator)
+    forms = [pick(".0f", ".1f", ".2f", ".5f", ".6e") for _ in range(width)]
+    rows = [
+        [format(value, form) for value, form in zip(row, forms, strict=True)]
+        for row in 300 * rng.standard_normal((pick(2, 5, 40), width))
+    ]
+    names = [f"{pick('x', 'flow_', 'T')}{column}" for column in range(width)]
+    header = pick([], [names], [names, [pick("V", "m/s", "%") for _ in names]])
+    body = [[cell.replace(".", mark) for cell in row] for row in rows]
+    if header and pick(False, True):
+        header[0] = names = ["run", *names]
+        header[1:] = [["-", *units] for units in header[1:]]
+        body = [[pick("warm", "cold"), *row] for row in body]
+    lines = [separator.join(quote + cell + quote for cell in row) + trailer for row in header + body]
+    lines.insert(rng.integers(len(header) + 1, len(lines) + 1), pick("", "# a note, 2; 3"))
+    title = pick([], ["# exported 2024-01-31"], ["Morning run", ""], ["Rig 4, bay 2; dry", ""] if header else [])
+    return line_end.join(title + lines), names if header else [f"c{i + 1}" for i in range(width)], np.array(rows, float)
+
+
+def test_any_mix_of_habits_gives_the_same_numbers(daemon, rng):
+    for _ in range(150):
+        content, names, rows = saved_somehow(rng)
+        dataset = upload(daemon, content)
+        found = [row[-rows.shape[1] :] for row in cells(daemon, dataset)[1:]]
+        assert (dataset["columns"], np.array(found, float).tolist()) == (names, rows.tolist()), content
+
+
 @pytest.mark.parametrize(
     "content, names",
     [

@@ -52,17 +52,21 @@ static json_t *string_of(Context *cx, Span text) {
 }
 
 void builder_add_name(TableBuilder *table, Span name) {
-    if (!table->names)
+    if (!table->names) {
         table->names = json_array();
+        table->name_positions = json_object();
+    }
     size_t count = json_array_size(table->names);
     check_width(table->cx, count + 1);
     name = span_trimmed(name);
     json_t *added =
         span_size(name) ? string_of(table->cx, name) : json_printf(table->cx, "c%zu", count + 1);
-    for (size_t i = 0; span_size(name) && i < count; i++)
-        if (json_equal(added, json_array_get(table->names, i)))
-            builder_fail(table, (int)count, "column %zu is also named %s; rename one of them",
-                         i + 1, span_quoted(table->cx, name));
+    const json_t *twin = json_object_get(table->name_positions, json_string_value(added));
+    if (twin)
+        builder_fail(table, (int)count, "column %d is also named \"%.60s\"; rename one of them",
+                     (int)json_integer_value(twin) + 1, json_string_value(added));
+    json_object_set_new(table->name_positions, json_string_value(added),
+                        json_integer((json_int_t)count));
     json_array_append_new(table->names, added);
 }
 

@@ -22,6 +22,7 @@ typedef struct {
     int width;
     Column *columns;
     json_t *names, *units; // NULL if the file has none
+    json_t *name_positions;
     // What a doubtful "1,234" or "1.234" means in a column that has not shown its decimal mark.
     bool comma_is_decimal, comma_groups, point_in_doubt;
     bool guarded;       // text may stand after an apostrophe, as `cell_needs_guard` has it
@@ -47,7 +48,7 @@ static inline double *builder_row(const TableBuilder *table) {
 }
 
 // What to store for a cell, given as text or as a number.
-double builder_cell(TableBuilder *table, int column, Span text);
-double builder_number(TableBuilder *table, int column, double value);
+double builder_cell(TableBuilder *table, int index, Span text);
+double builder_number(TableBuilder *table, int index, double value);
 void builder_end_row(TableBuilder *table);
 json_t *builder_finish(TableBuilder *table);

@@ -173,7 +173,7 @@ static inline double decode(Scalar type, const char *bytes) {
     }
     if (type.kind == 'f')
         return from_half(wide.bits);
-    uint64_t sign = type.kind == 'i' ? (uint64_t)1 << (8 * type.size - 1) : 0;
+    uint64_t sign = type.kind == 'i' ? (uint64_t)1 << ((8 * type.size - 1) % 64) : 0;
     return wide.bits & sign ? (double)(int64_t)((wide.bits ^ sign) - sign) : (double)wide.bits;
 }
 

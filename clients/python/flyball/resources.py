@@ -96,6 +96,8 @@ class Job(Resource):
         if self.type == "identify":
             model = (result.get("linearized") or result).model
             states, inputs = len(model.A), len(model.inputs)
+            if not inputs:
+                raise TypeError("a model without inputs is no StateSpace; its matrices are in `job.model`")
             B = np.reshape(model.B, (states, inputs))
             C = model.get("C", np.eye(states))
             D = np.reshape(model.get("D", np.zeros((states, inputs))), (len(C), inputs))
