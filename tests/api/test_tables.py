@@ -84,7 +84,12 @@ def saved_somehow(rng):
         body = [[pick("warm", "cold"), *row] for row in body]
     lines = [separator.join(quote + cell + quote for cell in row) + trailer for row in header + body]
     lines.insert(rng.integers(len(header) + 1, len(lines) + 1), pick("", "# a note, 2; 3"))
-    title = pick([], ["# exported 2024-01-31"], ["Morning run", ""], ["Rig 4, bay 2; dry", ""] if header else [])
+    title = pick(
+        [],
+        ["# exported 2024-01-31"],
+        ["Morning run" if width > 2 else "Morning", ""],
+        ["Rig 4, bay 2; dry", ""] if header else [],
+    )
     return line_end.join(title + lines), names if header else [f"c{i + 1}" for i in range(width)], np.array(rows, float)
 
 
@@ -101,6 +106,10 @@ def test_any_mix_of_habits_gives_the_same_numbers(daemon, rng):
     [
         ("1,2\n3,4\n", ["c1", "c2"]),
         ("1,2,\n3,4,\n", ["c1", "c2"]),
+        ("run x y\ncold -18,4 5,5\nwarm 1,5 2,5\n", ["run", "x", "y"]),
+        ("run,x\ntrial 1,5\ntrial 2,7\n", ["run", "x"]),
+        ("trial 1,5.5,2\ntrial 2,7,3.5\n", ["c1", "c2", "c3"]),
+        ("Morning run\n1.5, 2\n3, 4\n", ["c1", "c2"]),
         (npy(np.ones(2, [("T \N{DEGREE SIGN}C", "f8"), ("it's", "i4")])), ["T \N{DEGREE SIGN}C", "it's"]),
         ("Morning run\n1.5,2.5\n3,4\n", ["c1", "c2"]),
         ("[[1, 2], [3, 4]]", ["c1", "c2"]),

@@ -59,6 +59,13 @@ Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last) {
     return take_lines(cx, dialect, text, is_last, SAMPLE_LINES);
 }
 
+// Text that holds another separator, or a number after a space.
+static bool hides_cells(Span text) {
+    const char *space = memrchr(text.first, ' ', span_size(text));
+    return memchr(text.first, ';', span_size(text)) || memchr(text.first, '\t', span_size(text)) ||
+           (space && cell_kind((Span){space + 1, text.last}) == CELL_NUMBER);
+}
+
 // The share of a line's cells that are values, marked down for each sign of a wrong split.
 static double likeness(const SampleLine *line, char separator) {
     double score = (double)line->values / MAX(line->values + line->words, 1);
@@ -67,9 +74,7 @@ static double likeness(const SampleLine *line, char separator) {
     if (separator == ' ' && line->words)
         score *= 0.5; // any sentence splits at spaces
     for (int i = 0; i < line->used; i++)
-        if (line->kinds[i] == CELL_TEXT &&
-            (memchr(line->cells[i].first, ';', span_size(line->cells[i])) ||
-             memchr(line->cells[i].first, '\t', span_size(line->cells[i]))))
+        if (line->kinds[i] == CELL_TEXT && hides_cells(line->cells[i]))
             return score * 0.25;
     return score;
 }
@@ -80,11 +85,12 @@ static double table_likeness(const Sample *sample) {
     bool has_header = false;
     for (int i = 0; i < sample->count; i++) {
         const SampleLine *line = &sample->lines[i];
-        bool like_a_neighbour = (i > 0 && line[-1].count == line->count) ||
-                                (i + 1 < sample->count && line[1].count == line->count);
-        if (like_a_neighbour || !line->words || sample->dialect.separator != ' ')
+        bool like_previous = i > 0 && line[-1].count == line->count;
+        bool like_next = i + 1 < sample->count && line[1].count == line->count;
+        bool may_be_prose = sample->dialect.separator == ' ' && line->words;
+        if (like_previous || like_next || !may_be_prose)
             sum += likeness(line, sample->dialect.separator);
-        has_header |= i > 0 && line->values && line->count > 1 && line[-1].count == line->count &&
+        has_header |= like_previous && line->values && !may_be_prose && !line->after_gap &&
                       line[-1].words > 1 && !line[-1].values;
     }
     return sum / MAX(sample->count, 1) + 0.5 * has_header;
