@@ -3,8 +3,6 @@
 
 #include "api/live/market.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,23 +15,34 @@ typedef struct Page {
     Match matches[PAGE_MATCHES];
 } Page;
 
-static void format_id(const Market *market, MatchId id, char text[ID_LENGTH]) {
-    unsigned tag = (unsigned)(((market->seed + 1) * 0x9e3779b97f4a7c15) >> 48);
-    snprintf(text, ID_LENGTH, "%" PRId64 "-%d-%04x", id.round, id.index, tag);
+static char *put_digits(char *end, uint64_t number, unsigned base) {
+    do
+        *--end = "0123456789abcdef"[number % base];
+    while (number /= base);
+    return end;
+}
+
+// ROUND-INDEX-TAG, at the end of `text`. snprintf would take a tenth of a large round.
+static const char *format_id(const Market *market, MatchId id, char text[ID_LENGTH]) {
+    char *first = &text[ID_LENGTH - 1];
+    *first = '\0';
+    first = put_digits(first, ((market->seed + 1) * 0x9e3779b97f4a7c15) >> 48, 16);
+    *--first = '-';
+    first = put_digits(first, (uint32_t)id.index, 10);
+    *--first = '-';
+    return put_digits(first, (uint64_t)id.round, 10);
 }
 
 json_t *ledger_id_json(const Market *market, MatchId id) {
     char text[ID_LENGTH];
-    format_id(market, id, text);
-    return json_string(text);
+    return json_string(format_id(market, id, text));
 }
 
 bool ledger_parse_id(const Market *market, const char *text, MatchId *id) {
     char *end, canonical[ID_LENGTH];
     id->round = strtoll(text, &end, 10);
     id->index = *end ? (int)strtol(end + 1, NULL, 10) : NOBODY;
-    format_id(market, *id, canonical);
-    return id->index >= 0 && strcmp(text, canonical) == 0;
+    return id->index >= 0 && strcmp(text, format_id(market, *id, canonical)) == 0;
 }
 
 static void archive_page(Archive *archive, Page *page) {

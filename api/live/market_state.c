@@ -70,7 +70,7 @@ static void archive_rater(Archive *archive, Beliefs *beliefs, int slot) {
         Observed pair = archive->loading ? (Observed){0} : rater->observed[k];
         archive_observed(archive, &pair);
         if (archive->loading)
-            beliefs_observe(archive->cx, beliefs, slot, pair);
+            beliefs_observe(archive->cx, beliefs, slot, &pair);
     }
 }
 
@@ -161,7 +161,7 @@ void market_carry_out(Context *cx, Market *market, const Event *event) {
         const Lessons *lessons = &event->lessons[role];
         side->rewards += lessons->reported;
         for (int k = 0; k < lessons->count; k++)
-            beliefs_observe(cx, &side->beliefs, lessons->list[k].rater, lessons->list[k].rewards);
+            beliefs_observe(cx, &side->beliefs, lessons->list[k].rater, &lessons->list[k].rewards);
         if (lessons->count > 0)
             beliefs_refit(cx, &side->beliefs);
     }

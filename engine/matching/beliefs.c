@@ -36,31 +36,35 @@ const Observed *beliefs_find(const Beliefs *beliefs, int rater, int subject) {
     return at < row->count && row->observed[at].subject == subject ? &row->observed[at] : NULL;
 }
 
-const Observed *beliefs_observe(Context *cx, Beliefs *beliefs, int rater, Observed rewards) {
-    Rater *row = &beliefs->raters[rater];
+static const Observed *insert(Context *cx, Beliefs *beliefs, Rater *row, int at, Observed rewards) {
+    row->observed = sparse_reserve(cx, row->observed, &row->room, row->count + 1, sizeof(Observed));
+    memmove(&row->observed[at + 1], &row->observed[at],
+            (size_t)(row->count++ - at) * sizeof(Observed));
+    beliefs->pairs++;
     rewards.weight = MAX(rewards.weight, LEAST_WEIGHT);
-    beliefs->unfitted += (double)rewards.count;
-    int at = sparse_position(row->observed, row->count, sizeof(Observed), rewards.subject);
-    if (at == row->count || row->observed[at].subject != rewards.subject) {
-        row->observed =
-            sparse_reserve(cx, row->observed, &row->room, row->count + 1, sizeof(Observed));
-        memmove(&row->observed[at + 1], &row->observed[at],
-                (size_t)(row->count++ - at) * sizeof(Observed));
-        beliefs->pairs++;
-        row->observed[at] = rewards;
-        return &row->observed[at];
-    }
+    row->observed[at] = rewards;
+    return &row->observed[at];
+}
+
+const Observed *beliefs_observe(Context *cx, Beliefs *beliefs, int rater, const Observed *rewards) {
+    Rater *row = &beliefs->raters[rater];
+    beliefs->unfitted += (double)rewards->count;
+    int at = sparse_position(row->observed, row->count, sizeof(Observed), rewards->subject);
+    if (at == row->count || row->observed[at].subject != rewards->subject)
+        return insert(cx, beliefs, row, at, *rewards);
+
     // The pairwise update of Chan, Golub and LeVeque.
     Observed *pair = &row->observed[at];
-    double shift = rewards.mean - pair->mean;
-    double share = rewards.weight / (pair->weight + rewards.weight);
-    pair->spread += rewards.spread + shift * shift * pair->weight * share;
-    // Two means differ by noise with the variance 1 / weight of each, or 1 for a faded reward.
-    pair->dof += rewards.dof +
-                 pair->weight * share * (1 / MAX(pair->weight, 1) + 1 / MAX(rewards.weight, 1));
+    double old = pair->weight, new = rewards->weight, share = new / (old + new);
+    double shift = rewards->mean - pair->mean;
+    pair->count += rewards->count;
+    pair->weight = old + new;
     pair->mean += shift * share;
-    pair->weight += rewards.weight;
-    pair->count += rewards.count;
+    pair->spread += rewards->spread + shift * shift * old * share;
+    // The two means differ by noise of variance 1 / weight each, or 1 where a lone reward has
+    // faded.
+    pair->dof +=
+        rewards->dof + (MIN(old, new) >= 1 ? 1 : old * share * (1 / MAX(old, 1) + 1 / MAX(new, 1)));
     return pair;
 }
 

@@ -51,7 +51,7 @@ void beliefs_free(Beliefs *beliefs);
 // NULL if the pair was never observed.
 const Observed *beliefs_find(const Beliefs *beliefs, int rater, int subject);
 // Adds one reward, or a summary of several, and returns the pair.
-const Observed *beliefs_observe(Context *cx, Beliefs *beliefs, int rater, Observed rewards);
+const Observed *beliefs_observe(Context *cx, Beliefs *beliefs, int rater, const Observed *rewards);
 // Multiplies every weight by `factor`.
 void beliefs_fade(Beliefs *beliefs, double factor);
 void beliefs_forget_rater(Beliefs *beliefs, int rater);

@@ -5,6 +5,8 @@
 
 #include <float.h>
 
+enum { LOOK_AHEAD = 16 };
+
 typedef struct {
     int slot;
     const Listing *stated, *candidates, *forbidden; // NULL where there is none
@@ -21,6 +23,13 @@ typedef struct {
     const double *scores; // of its observed agents
 } Ranker;
 
+// An arm in the shared order, with what a walk along it reads.
+typedef struct {
+    double score;
+    const Listed *entries;
+    int listed, arm;
+} Unseen;
+
 typedef struct {
     Bidders bidders;
     Context *cx;
@@ -36,7 +45,8 @@ typedef struct {
 
     const double
         *unseen_scores[SIDE_COUNT]; // as each side scores the other, less the rater's effect
-    int *unseen_order, open_arms;
+    Unseen *unseen_order;           // the best first, and LOOK_AHEAD empty entries
+    int open_arms;
     // The first `closed` arms of that order refuse every agent from this precedence on.
     int closed, closed_from;
 } LiveBidders;
@@ -98,29 +108,49 @@ static void skip_closed_arms(LiveBidders *self, int agent, const Seats *seats) {
         return;
     self->closed_from = seats->precedence[agent];
     for (; self->closed < self->open_arms; self->closed++) {
-        int arm = self->unseen_order[self->closed];
+        int arm = self->unseen_order[self->closed].arm;
         if (!is_indifferent(&self->arms[arm]) || seats_would_admit(seats, agent, arm, 0))
             break;
     }
     self->agents[agent].unseen_given = MAX(self->agents[agent].unseen_given, self->closed);
 }
 
+// Passes the unseen arms whose lists put the agent under their bar. In a large market with lists
+// most of a round is spent here, waiting on memory, so the loop stores nothing and looks ahead.
+static int pass_refusals(const LiveBidders *self, const Bidder *bidder, const double *bar, int at,
+                         double least_score) {
+    const Unseen *order = self->unseen_order;
+    double effect = beliefs_of(self, AGENTS)->raters[bidder->slot].effect;
+    for (int slot = bidder->slot; at < self->open_arms && order[at].score + effect >= least_score;
+         at++) {
+        const Unseen *ahead = &order[at + LOOK_AHEAD];
+        if (slot < ahead->listed)
+            __builtin_prefetch(&ahead->entries[slot]);
+        const Listed *entry = slot < order[at].listed ? &order[at].entries[slot] : NULL;
+        if (!entry || entry->other != slot || -entry->place >= bar[order[at].arm])
+            break;
+    }
+    return at;
+}
+
 static Offer next_unseen(LiveBidders *self, int agent, const Seats *seats, double least_score) {
     Bidder *bidder = &self->agents[agent];
-    Offer offer = NO_OFFER;
-    int at = bidder->unseen_given;
-    for (; at < self->open_arms && offer.arm == NOBODY; at++) {
-        int arm = self->unseen_order[at];
+    for (;;) {
+        if (seats)
+            bidder->unseen_given =
+                pass_refusals(self, bidder, seats->bar, bidder->unseen_given, least_score);
+        if (bidder->unseen_given == self->open_arms)
+            return NO_OFFER;
+        int arm = self->unseen_order[bidder->unseen_given].arm;
         double score = unseen_score(self, bidder, arm);
         if (score < least_score)
-            break;
+            return NO_OFFER;
+        bidder->unseen_given++;
         double priority = priority_of(self, arm, bidder->slot);
         if ((!seats || seats_would_admit(seats, agent, arm, priority)) &&
             is_unseen_option(self, bidder, arm))
-            offer = (Offer){arm, score, priority};
+            return (Offer){arm, score, priority};
     }
-    bidder->unseen_given = at;
-    return offer;
 }
 
 static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
@@ -165,8 +195,10 @@ static Estimate estimate_of(Bidders *bidders, int agent, int arm) {
     if (bidder->stated)
         return (Estimate){.mean = -listing_find(bidder->stated, arm)->place};
     const Beliefs *beliefs = beliefs_of(self, AGENTS);
-    return policy_estimate(self->turn->policy, beliefs, bidder->slot, arm,
-                           beliefs_find(beliefs, bidder->slot, arm));
+    Estimate estimate;
+    policy_estimate(self->turn->policy, beliefs, bidder->slot, arm,
+                    beliefs_find(beliefs, bidder->slot, arm), &estimate);
+    return estimate;
 }
 
 // Into `self->scores`, in the order of the rater's observed pairs.
@@ -174,8 +206,8 @@ static void score_observed(LiveBidders *self, Role role, int slot) {
     const Beliefs *beliefs = beliefs_of(self, role);
     const Rater *rater = &beliefs->raters[slot];
     for (int k = 0; k < rater->count; k++)
-        self->estimates[k] = policy_estimate(self->turn->policy, beliefs, slot,
-                                             rater->observed[k].subject, &rater->observed[k]);
+        policy_estimate(self->turn->policy, beliefs, slot, rater->observed[k].subject,
+                        &rater->observed[k], &self->estimates[k]);
     policy_score(self->turn, self->estimates, self->scores, (size_t)rater->count);
 }
 
@@ -185,9 +217,9 @@ static const double *score_unseen(LiveBidders *self, Role role) {
     double *scores = NEW_ARRAY(self->cx, double, subjects->slots);
     for (int slot = 0; slot < subjects->slots; slot++) {
         if (directory_has(subjects, slot)) {
-            Estimate estimate =
-                policy_estimate(self->turn->policy, beliefs_of(self, role), NOBODY, slot, NULL);
-            policy_score(self->turn, &estimate, &scores[slot], 1);
+            policy_estimate(self->turn->policy, beliefs_of(self, role), NOBODY, slot, NULL,
+                            self->estimates);
+            policy_score(self->turn, self->estimates, &scores[slot], 1);
         }
     }
     return scores;
@@ -271,11 +303,16 @@ static bool prepare_arms(LiveBidders *self, const Listing *available) {
 }
 
 static void order_unseen_arms(LiveBidders *self, int arms) {
-    self->unseen_order =
-        order_by_value(self->cx, self->unseen_scores[AGENTS], self->arm_precedence, arms);
-    for (int k = 0; k < arms; k++)
-        if (self->capacity[self->unseen_order[k]] > 0)
-            self->unseen_order[self->open_arms++] = self->unseen_order[k];
+    const double *scores = self->unseen_scores[AGENTS];
+    const int *order = order_by_value(self->cx, scores, self->arm_precedence, arms);
+    self->unseen_order = NEW_ARRAY(self->cx, Unseen, arms + LOOK_AHEAD);
+    for (int k = 0; k < arms; k++) {
+        int arm = order[k];
+        Listing list = self->arms[arm].list;
+        if (self->capacity[arm] > 0)
+            self->unseen_order[self->open_arms++] =
+                (Unseen){scores[arm], list.entries, list.count, arm};
+    }
 }
 
 // By score. Each round has a new lottery, so that equals take turns to go without.

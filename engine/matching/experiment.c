@@ -5,12 +5,18 @@
 #include "engine/core/pool.h"
 #include "engine/matching/shortlist.h"
 
-enum { PAIRS_PER_POLL = 1 << 20, ROUNDS_PER_REFIT = 50 };
+#include <string.h>
+
+enum { PAIRS_PER_POLL = 1 << 20, ROUNDS_PER_REFIT = 50, VECTOR = SEATS_PADDING };
+
+// The compiler does not vectorise a search for the best by itself.
+typedef double Doubles __attribute__((vector_size(VECTOR * 8), aligned(8), may_alias));
+typedef int64_t Mask __attribute__((vector_size(VECTOR * 8)));
 
 typedef struct {
     const Experiment *experiment;
     uint64_t seed;
-    Matrix priorities; // agents x arms
+    Matrix priorities; // agents x arms, and -INFINITY up to a whole number of vectors
     const int *order;
     const double *rounds;
     Matrix *earned; // per agent, trials x points: the true means collected so far
@@ -26,13 +32,14 @@ typedef struct {
     Beliefs beliefs;
     Estimate *estimates; // agents x arms
     double *scores;      // likewise
-    double *ceiling;     // per agent: the score of its last proposal
-    int *last_arm;
+    double *unproposed;  // the scores, with -INFINITY for proposals made
     Seats seats;
     Offer *matching;
     int *assignment;
     bool stable;
-    Random policy_random, reward_random;
+    Random policy_random;
+    RandomLanes reward_random;
+    double *noise; // one round's draws
 } Trial;
 
 static Offer offer_of(Bidders *bidders, int agent, int arm) {
@@ -42,32 +49,39 @@ static Offer offer_of(Bidders *bidders, int agent, int arm) {
     return offer.priority > -INFINITY ? offer : NO_OFFER;
 }
 
-static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
-    Trial *trial = (Trial *)proposers;
-    const double *scores = trial->scores + (size_t)agent * trial->arms;
-    const double *priorities = mat_row(trial->study->priorities, agent);
-    double ceiling = trial->ceiling[agent], best_score = -INFINITY;
-    int last_arm = trial->last_arm[agent], best = NOBODY;
-    for (int arm = 0; arm < trial->arms; arm++) {
-        bool fresh = (scores[arm] < ceiling) | ((scores[arm] == ceiling) & (arm > last_arm));
-        const double either[] = {-INFINITY, scores[arm]};
-        double score = either[fresh & (priorities[arm] > seats->bar[arm])];
-        best = score > best_score ? arm : best;
-        best_score = score > best_score ? score : best_score;
+// The first of the best arms whose bar the agent clears, or NOBODY. No arm has ties to break.
+ALWAYS_INLINE int best_open_arm(const double *scores, const double *priorities, const double *bar,
+                                int width) {
+    Doubles best = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+    Mask arms = {0, 1, 2, 3}, best_arms = {NOBODY, NOBODY, NOBODY, NOBODY};
+    for (int first = 0; first < width; first += VECTOR, arms += VECTOR) {
+        Doubles score = *(const Doubles *)(scores + first);
+        Mask wins = (*(const Doubles *)(priorities + first) > *(const Doubles *)(bar + first)) &
+                    (score > best);
+        best = (Doubles)(((Mask)score & wins) | ((Mask)best & ~wins));
+        best_arms = (arms & wins) | (best_arms & ~wins);
     }
-    if (best == NOBODY)
+    double top = MAX(MAX(best[0], best[1]), MAX(best[2], best[3]));
+    Mask winners = best_arms | (best < top);
+    return (int)MIN(MIN((unsigned)winners[0], (unsigned)winners[1]),
+                    MIN((unsigned)winners[2], (unsigned)winners[3]));
+}
+
+VECTORIZED static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
+    Trial *trial = (Trial *)proposers;
+    double *scores = trial->unproposed + (size_t)agent * trial->arms;
+    Matrix priorities = trial->study->priorities;
+    int arm = best_open_arm(scores, mat_row(priorities, agent), seats->bar, priorities.cols);
+    if (arm == NOBODY)
         return NO_OFFER;
-    trial->ceiling[agent] = best_score;
-    trial->last_arm[agent] = best;
-    return (Offer){best, best_score, priorities[best]};
+    Offer offer = {arm, scores[arm], AT(priorities, agent, arm)};
+    scores[arm] = -INFINITY;
+    return offer;
 }
 
 static void rewind_proposals(Bidders *bidders) {
     Trial *trial = (Trial *)bidders;
-    for (int agent = 0; agent < trial->agents; agent++) {
-        trial->ceiling[agent] = INFINITY;
-        trial->last_arm[agent] = NOBODY;
-    }
+    memcpy(trial->unproposed, trial->scores, (size_t)trial->agents * trial->arms * sizeof(double));
 }
 
 static Estimate estimate_of(Bidders *bidders, int agent, int arm) {
@@ -77,10 +91,11 @@ static Estimate estimate_of(Bidders *bidders, int agent, int arm) {
 
 static void update_estimate(Trial *trial, int agent, int arm, const Observed *observed) {
     const Experiment *experiment = trial->study->experiment;
-    trial->estimates[(size_t)agent * trial->arms + arm] =
-        agent == experiment->liar
-            ? (Estimate){.mean = experiment->claims[arm]}
-            : policy_estimate(&experiment->policy, &trial->beliefs, agent, arm, observed);
+    Estimate *estimate = &trial->estimates[(size_t)agent * trial->arms + arm];
+    if (agent == experiment->liar)
+        *estimate = (Estimate){.mean = experiment->claims[arm]};
+    else
+        policy_estimate(&experiment->policy, &trial->beliefs, agent, arm, observed, estimate);
 }
 
 static void update_all_estimates(Trial *trial) {
@@ -96,6 +111,7 @@ static void free_beliefs(void *beliefs) {
 static Trial *start_trial(Context *cx, Study *study, size_t index) {
     const KnownMarket *truth = &study->experiment->truth;
     int agents = truth->agents.count, arms = truth->arms.count;
+    size_t pairs = mat_size(truth->agents.utilities);
     Trial *trial = NEW(cx, Trial);
     *trial = (Trial){
         .bidders = {{study->order, NULL, next_offer}, rewind_proposals, offer_of, estimate_of},
@@ -103,15 +119,15 @@ static Trial *start_trial(Context *cx, Study *study, size_t index) {
         .agents = agents,
         .arms = arms,
         .beliefs.known_noise = study->experiment->noise,
-        .estimates = NEW_ARRAY(cx, Estimate, (size_t)agents * arms),
-        .scores = NEW_ARRAY(cx, double, (size_t)agents *arms),
-        .ceiling = NEW_ARRAY(cx, double, agents),
-        .last_arm = NEW_ARRAY(cx, int, agents),
+        .estimates = NEW_ARRAY(cx, Estimate, pairs),
+        .scores = NEW_ARRAY(cx, double, pairs),
+        .unproposed = NEW_ARRAY(cx, double, pairs + VECTOR),
+        .noise = NEW_ARRAY(cx, double, agents + LANES),
         .seats = seats_new(cx, agents, arms, truth->capacity, truth->agents.precedence, agents),
         .matching = NEW_ARRAY(cx, Offer, agents),
         .assignment = NEW_ARRAY(cx, int, agents),
         .policy_random = random_stream(study->seed, "matching policy", index),
-        .reward_random = random_stream(study->seed, "matching rewards", index),
+        .reward_random = random_lanes(study->seed, "matching rewards", index * LANES),
     };
     context_defer(cx, free_beliefs, &trial->beliefs);
     beliefs_resize(cx, &trial->beliefs, agents, arms);
@@ -136,16 +152,17 @@ static Departure match(Context *cx, Trial *trial, int64_t round) {
 
 static void learn(Context *cx, Trial *trial, int64_t round) {
     const Experiment *experiment = trial->study->experiment;
+    (experiment->bernoulli ? random_lanes_uniform : random_lanes_normal)(
+        &trial->reward_random, trial->noise, (size_t)(trial->agents + LANES - 1) / LANES);
     for (int agent = 0; agent < trial->agents; agent++) {
         int arm = trial->assignment[agent];
         if (arm == NOBODY)
             continue;
         double mean = AT(experiment->truth.agents.utilities, agent, arm);
-        double reward = experiment->bernoulli
-                            ? random_uniform(&trial->reward_random) < mean
-                            : mean + experiment->noise * random_normal(&trial->reward_random);
+        double noise = trial->noise[agent];
+        double reward = experiment->bernoulli ? noise < mean : mean + experiment->noise * noise;
         Observed one = {.subject = arm, .count = 1, .weight = 1, .mean = reward};
-        update_estimate(trial, agent, arm, beliefs_observe(cx, &trial->beliefs, agent, one));
+        update_estimate(trial, agent, arm, beliefs_observe(cx, &trial->beliefs, agent, &one));
     }
     // A simulated market never changes, so an old prior is refitted ever more rarely.
     bool due = trial->beliefs.unfitted * ROUNDS_PER_REFIT >= (double)round * trial->agents;
@@ -214,7 +231,8 @@ Outcome experiment_run(Context *cx, const Experiment *experiment, uint64_t seed,
     Study study = {
         .experiment = experiment,
         .seed = seed,
-        .priorities = mat_transpose(cx, truth->arms.utilities),
+        .priorities =
+            mat_uninitialized(cx, agents, (truth->arms.count + VECTOR - 1) / VECTOR * VECTOR),
         .order = shortlist_likely_order(cx, &truth->agents, truth->arms.utilities),
         .rounds = rounds,
         .earned = NEW_ARRAY(cx, Matrix, agents),
@@ -222,6 +240,8 @@ Outcome experiment_run(Context *cx, const Experiment *experiment, uint64_t seed,
         .progress_from = progress_from,
         .progress_per_round = (progress_to - progress_from) / (double)experiment->horizon / trials,
     };
+    mat_fill(study.priorities, -INFINITY);
+    mat_set_block(study.priorities, 0, 0, mat_transpose(cx, truth->arms.utilities));
     for (int agent = 0; agent < agents; agent++)
         study.earned[agent] = mat_zeros(cx, trials, points);
     parallel_for(cx, (size_t)trials, run_trial, &study);

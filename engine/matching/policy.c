@@ -6,15 +6,9 @@
 // Pooled stops favouring a pair once it is worth this share of the rounds.
 static const double ENOUGH_SAMPLES = 0.25;
 
-Estimate policy_estimate(const Policy *policy, const Beliefs *beliefs, int rater, int subject,
-                         const Observed *observed) {
+static Estimate shrink_to_prior(const Beliefs *beliefs, int rater, int subject,
+                                const Observed *observed) {
     const Prior *prior = &beliefs->prior;
-    if (!observed && policy->unseen_first)
-        return (Estimate){.mean = INFINITY};
-    if (observed && policy->algorithm != POLICY_POOLED)
-        return (Estimate){.mean = observed->mean,
-                          .deviation = sqrt(prior->noise / observed->weight)};
-
     double mean = prior->level + beliefs->subjects[subject].effect;
     if (rater != NOBODY)
         mean += beliefs->raters[rater].effect;
@@ -27,6 +21,16 @@ Estimate policy_estimate(const Policy *policy, const Beliefs *beliefs, int rater
     // Without noise an unseen pair must still be worth something, or its bonus is infinite.
     double samples = variance > 0 ? fmax(prior->noise / variance, 0.01) : 1;
     return (Estimate){mean, sqrt(variance), log(samples)};
+}
+
+void policy_estimate(const Policy *policy, const Beliefs *beliefs, int rater, int subject,
+                     const Observed *observed, Estimate *estimate) {
+    if (observed && policy->algorithm != POLICY_POOLED)
+        *estimate = (Estimate){observed->mean, sqrt(beliefs->prior.noise / observed->weight)};
+    else if (!observed && policy->unseen_first)
+        *estimate = (Estimate){INFINITY};
+    else
+        *estimate = shrink_to_prior(beliefs, rater, subject, observed);
 }
 
 Turn policy_turn(const Policy *policy, int64_t round, double memory, Random *random) {
@@ -84,7 +88,7 @@ static void rotate(const Turn *turn, Bidders *bidders, Seats *seats, int64_t len
             Offer offer =
                 agent < seats->agents ? bidders->offer(bidders, (int)agent, arm) : NO_OFFER;
             if (offer.arm != NOBODY)
-                seats_admit(seats, (int)agent, offer);
+                seats_admit(seats, (int)agent, &offer);
         }
         first_seat += count;
     }

@@ -25,8 +25,8 @@ typedef struct {
 
 // `observed` is NULL for an unseen pair. Its estimate is then the same for every rater but for
 // the rater's effect on the mean, which is left out if `rater` is NOBODY.
-Estimate policy_estimate(const Policy *policy, const Beliefs *beliefs, int rater, int subject,
-                         const Observed *observed);
+void policy_estimate(const Policy *policy, const Beliefs *beliefs, int rater, int subject,
+                     const Observed *observed, Estimate *estimate);
 
 // One round of a policy.
 typedef struct {

@@ -63,7 +63,7 @@ static void match_again(Context *cx, Retraction *retraction, Seats *seats, Probe
     retraction->bidders->rewind(retraction->bidders);
     retraction->probed_agent = probe.agent;
     if (probe.agent != NOBODY)
-        seats_admit(seats, probe.agent, (Offer){probe.offer.arm, probe.offer.score, INFINITY});
+        seats_admit(seats, probe.agent, &(Offer){probe.offer.arm, probe.offer.score, INFINITY});
     seats_defer_acceptance(cx, seats, &retraction->proposers);
     seats_matching(seats, matching);
 }

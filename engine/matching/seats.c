@@ -14,7 +14,7 @@ Seats seats_new(Context *cx, int agents, int arms, const int *capacity, const in
         .arms = arms,
         .capacity = capacity,
         .precedence = precedence,
-        .bar = NEW_ARRAY(cx, double, arms),
+        .bar = NEW_ARRAY(cx, double, arms + SEATS_PADDING),
         .bar_precedence = NEW_ARRAY(cx, int, arms),
         .vacancies = NEW_ARRAY(cx, int, arms),
         .weakest = NEW_ARRAY(cx, int, arms),
@@ -57,24 +57,29 @@ static inline int merge_heaps(Seats *seats, int a, int b) {
     return root;
 }
 
-int seats_admit(Seats *seats, int agent, Offer offer) {
-    int arm = offer.arm, holders = seats->weakest[arm], displaced = NOBODY, seat;
+static inline int admit(Seats *seats, int agent, const Offer *offer) {
+    int arm = offer->arm, holders = seats->weakest[arm], displaced = NOBODY, index;
     if (seats->vacancies[arm] > 0) {
         seats->vacancies[arm]--;
-        seat = seats->taken_count++;
+        index = seats->taken_count++;
     } else {
-        seat = holders;
-        displaced = seats->taken[seat].agent;
-        holders = merge_heaps(seats, seats->taken[seat].left, seats->taken[seat].right);
+        index = holders;
+        displaced = seats->taken[index].agent;
+        holders = merge_heaps(seats, seats->taken[index].left, seats->taken[index].right);
     }
-    seats->taken[seat] = (Seat){agent, offer, NOBODY, NOBODY};
-    seats->weakest[arm] = merge_heaps(seats, holders, seat);
-    if (seats->vacancies[arm] == 0) {
-        const Seat *weakest = &seats->taken[seats->weakest[arm]];
-        seats->bar[arm] = weakest->offer.priority;
-        seats->bar_precedence[arm] = seats->precedence[weakest->agent];
+    seats->taken[index] = (Seat){agent, {arm, offer->score, offer->priority}, NOBODY, NOBODY};
+    int weakest = seats->weakest[arm] = merge_heaps(seats, holders, index);
+    if (seats->vacancies[arm] ==
+        0) { // a lone holder is not read back, which would wait on its store
+        bool alone = holders == NOBODY;
+        seats->bar[arm] = alone ? offer->priority : seats->taken[weakest].offer.priority;
+        seats->bar_precedence[arm] = seats->precedence[alone ? agent : seats->taken[weakest].agent];
     }
     return displaced;
+}
+
+int seats_admit(Seats *seats, int agent, const Offer *offer) {
+    return admit(seats, agent, offer);
 }
 
 void seats_matching(const Seats *seats, Offer *matching) {
@@ -97,7 +102,7 @@ void seats_defer_acceptance(Context *cx, Seats *seats, Proposers *proposers) {
                 Offer offer = proposers->next(proposers, agent, seats);
                 if (offer.arm == NOBODY && agent == first)
                     wanted = 0;
-                agent = offer.arm == NOBODY ? NOBODY : seats_admit(seats, agent, offer);
+                agent = offer.arm == NOBODY ? NOBODY : admit(seats, agent, &offer);
             }
         }
     }

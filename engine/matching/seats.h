@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { NOBODY = -1 };
+enum { NOBODY = -1, SEATS_PADDING = 4 };
 
 // A pair as both sides see it. Higher is better, and -INFINITY is unacceptable.
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     int agents, arms;
     const int *capacity;   // per arm
     const int *precedence; // per agent, distinct and from 0: the lower wins a tie in priority
-    double *bar;           // per arm: the priority to beat
+    double *bar;           // per arm: the priority to beat; vector code may read the padding
     int *bar_precedence, *vacancies, *weakest;
     Seat *taken;
     int taken_count;
@@ -41,7 +41,7 @@ Seats seats_new(Context *cx, int agents, int arms, const int *capacity, const in
                 int most_taken);
 void seats_clear(Seats *seats);
 // Seats an agent that the arm would admit. Returns the agent that this displaces, or NOBODY.
-int seats_admit(Seats *seats, int agent, Offer offer);
+int seats_admit(Seats *seats, int agent, const Offer *offer);
 // Fills one entry per agent, NO_OFFER for those without a seat.
 void seats_matching(const Seats *seats, Offer *matching);
 

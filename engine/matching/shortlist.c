@@ -1,7 +1,7 @@
 // Each proposer keeps a heap of its next few choices, and refills it from its row of utilities.
 //
 // In a random market an agent gets about its (log n)th choice, so one short list is all it needs.
-// In a correlated one it is refused by half the arms; a refill leaves those out in a single pass.
+// In a correlated one it is refused by half the arms, and those never reach the heap.
 // Each refill is four times as long, so the worst case stays that of a sort.
 #include "engine/matching/shortlist.h"
 
@@ -25,6 +25,9 @@ typedef struct {
     Shortlist *lists;
     double *open_row, *group_best; // scratch, per arm
     int *chosen;
+    Offer *admitting;
+    int later_refills;
+    double *best_priority; // per proposer, over all arms; NULL until it pays to know
 } Shortlists;
 
 // A value that at least `groups` entries reach: the least of the maxima of interleaved groups.
@@ -52,43 +55,52 @@ static int select_at_least(const double *row, int count, double least, int *chos
     return selected;
 }
 
-// The agent's utilities, with -INFINITY for the arms that were listed before or would refuse it.
+VECTORIZED static double *column_maxima(Context *cx, Matrix M) {
+    double *restrict maxima = arena_copy(cx, M.data, (size_t)M.cols, sizeof(double));
+    for (int i = 1; i < M.rows; i++) {
+        const double *row = mat_row(M, i);
+        for (int j = 0; j < M.cols; j++)
+            maxima[j] = row[j] > maxima[j] ? row[j] : maxima[j];
+    }
+    return maxima;
+}
+
+VECTORIZED static void mask_row(double *restrict masked, const double *row, const double *bar,
+                                int count, double listed_from, double best_priority) {
+    for (int arm = 0; arm < count; arm++) {
+        double utility = row[arm];
+        masked[arm] = (utility < listed_from) & (bar[arm] <= best_priority) ? utility : -INFINITY;
+    }
+}
+
+// The agent's utilities, with -INFINITY for the arms listed before and those out of its reach.
 static const double *open_arms(Shortlists *self, int agent, const Seats *seats) {
     const double *row = mat_row(self->proposing->utilities, agent);
     double listed_from = self->lists[agent].floor;
-    for (int arm = 0; arm < seats->arms; arm++) {
-        double priority = AT(self->receiving->utilities, arm, agent);
-        bool open = (row[arm] < listed_from) & seats_would_admit(seats, agent, arm, priority);
-        const double either[] = {-INFINITY, row[arm]}; // a branch would stall the strided loads
-        self->open_row[arm] = either[open];
-    }
+    if (listed_from == INFINITY && !self->best_priority)
+        return row;
+    if (!self->best_priority && ++self->later_refills > seats->agents / GROWTH)
+        self->best_priority = column_maxima(self->cx, self->receiving->utilities);
+    mask_row(self->open_row, row, seats->bar, seats->arms, listed_from,
+             self->best_priority ? self->best_priority[agent] : INFINITY);
     return self->open_row;
 }
 
 static void refill(Shortlists *self, int agent, const Seats *seats) {
     Shortlist *list = &self->lists[agent];
-    const double *row = list->groups == FIRST_GROUPS ? mat_row(self->proposing->utilities, agent)
-                                                     : open_arms(self, agent, seats);
+    const double *row = open_arms(self, agent, seats);
     list->floor = fmax(cutoff(row, seats->arms, list->groups, self->group_best), self->min_utility);
     list->groups *= GROWTH;
-    int count = select_at_least(row, seats->arms, list->floor, self->chosen);
-    list->heap = (OfferList){arena_reserve(self->cx, (size_t)count, sizeof(Offer)), count};
-    for (int k = 0; k < count; k++) {
+    int count = select_at_least(row, seats->arms, list->floor, self->chosen), kept = 0;
+    for (int k = 0; k < count; k++) { // without a branch, which would stall the strided loads
         int arm = self->chosen[k];
-        list->heap.offers[k] = (Offer){arm, row[arm], AT(self->receiving->utilities, arm, agent)};
+        double priority = AT(self->receiving->utilities, arm, agent);
+        self->admitting[kept] = (Offer){arm, row[arm], priority};
+        kept += (priority >= self->min_utility) & seats_would_admit(seats, agent, arm, priority);
     }
-}
-
-static void drop_refusals(Shortlists *self, int agent, const Seats *seats) {
-    OfferList *heap = &self->lists[agent].heap;
-    int kept = 0;
-    for (int k = 0; k < heap->count; k++) {
-        Offer offer = heap->offers[k];
-        heap->offers[kept] = offer;
-        kept += (offer.priority >= self->min_utility) &
-                seats_would_admit(seats, agent, offer.arm, offer.priority);
-    }
-    heap->count = kept;
+    list->heap =
+        (OfferList){arena_copy(self->cx, self->admitting, (size_t)kept, sizeof(Offer)), kept};
+    offers_make_heap(list->heap, self->receiving->precedence);
 }
 
 static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
@@ -103,8 +115,6 @@ static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
         if (list->floor <= self->min_utility)
             return NO_OFFER;
         refill(self, agent, seats);
-        drop_refusals(self, agent, seats);
-        offers_make_heap(list->heap, self->receiving->precedence);
     }
 }
 
@@ -163,6 +173,7 @@ Proposers *shortlist_proposers(Context *cx, const Side *proposing, const Side *r
         .lists = NEW_ARRAY(cx, Shortlist, proposing->count),
         .open_row = NEW_ARRAY(cx, double, receiving->count),
         .group_best = NEW_ARRAY(cx, double, receiving->count),
+        .admitting = NEW_ARRAY(cx, Offer, receiving->count),
         .chosen = NEW_ARRAY(cx, int, receiving->count + 1),
     };
     if (proposing->lists) {
