@@ -5,8 +5,12 @@
 
 #include "engine/control/lyapunov.h"
 #include "engine/core/linalg.h"
+#include "engine/core/pool.h"
 
-#include <math.h>
+enum {
+    UPDATES = 3,
+    SHARED_ORDER = 80, // from here on the updates are worth handing to other threads
+};
 
 bool doubling_standard_form(Context *cx, Matrix A, Matrix B, Weights weights, StandardForm *form) {
     Matrix inverse;
@@ -35,18 +39,39 @@ static Weights shifted_weights(Context *cx, const Doubling *problem) {
     return shifted;
 }
 
-static bool step(Context *cx, StandardForm form) {
+// One step's three updates, which are independent of each other.
+typedef struct {
+    StandardForm form;
+    Matrix MA, MG, next_A;
+} Step;
+
+static void update(Context *cx, size_t part, void *argument) {
+    const Step *step = argument;
+    StandardForm form = step->form;
+    if (part == 0) {
+        mat_gemm(form.H, 1, form.A, TRANSPOSED, mat_mul(cx, form.H, step->MA), PLAIN, 1);
+        mat_symmetrize(form.H);
+    } else if (part == 1) {
+        mat_gemm(form.G, 1, mat_mul(cx, form.A, step->MG), PLAIN, form.A, TRANSPOSED, 1);
+        mat_symmetrize(form.G);
+    } else {
+        mat_gemm(step->next_A, 1, form.A, PLAIN, step->MA, PLAIN, 0);
+    }
+}
+
+static bool double_horizon(Context *cx, StandardForm form) {
     int n = form.A.rows;
     Matrix coupling = mat_mul(cx, form.G, form.H), solved;
     mat_add_identity(coupling, 1);
     if (!linalg_try_solve(cx, coupling, mat_hstack(cx, form.A, form.G), &solved))
         return false;
-    Matrix MA = mat_block(cx, solved, 0, 0, n, n), MG = mat_block(cx, solved, 0, n, n, n);
-    mat_gemm(form.G, 1, mat_mul(cx, form.A, MG), PLAIN, form.A, TRANSPOSED, 1);
-    mat_gemm(form.H, 1, form.A, TRANSPOSED, mat_mul(cx, form.H, MA), PLAIN, 1);
-    mat_assign(form.A, mat_mul(cx, form.A, MA));
-    mat_symmetrize(form.G);
-    mat_symmetrize(form.H);
+    Step step = {form, mat_block(cx, solved, 0, 0, n, n), mat_block(cx, solved, 0, n, n, n),
+                 coupling};
+    if (n >= SHARED_ORDER)
+        parallel_for(cx, UPDATES, update, &step);
+    for (size_t part = 0; n < SHARED_ORDER && part < UPDATES; part++)
+        update(cx, part, &step);
+    mat_assign(form.A, step.next_A);
     return true;
 }
 
@@ -66,7 +91,7 @@ static int iterate(Context *cx, const Doubling *problem, Matrix P) {
         if (P.rows > 16)
             context_poll(cx);
         ArenaMark mark = arena_mark(cx);
-        if (!step(cx, form))
+        if (!double_horizon(cx, form))
             return 0;
         Matrix next = problem->start.data ? mat_add(cx, form.H, problem->start) : form.H;
         if (problem->rising && has_fallen(P, next))
