@@ -48,7 +48,13 @@ Matrix model_divide(Context *cx, Matrix M, Matrix covariance) {
     Matrix correlation = mat_copy(cx, covariance), scaled = mat_transpose(cx, M);
     mat_rescale(correlation, scale, scale);
     mat_rescale(scaled, scale, NULL);
-    Matrix quotient = linalg_least_squares(cx, correlation, scaled, 1e-13, NULL);
+    Matrix root;
+    bool regular = linalg_cholesky(cx, correlation, &root);
+    for (int i = 0; regular && i < root.rows; i++)
+        regular = AT(root, i, i) > 1e-5;
+    Matrix quotient = regular ? linalg_solve_lower(cx, root, TRANSPOSED,
+                                                   linalg_solve_lower(cx, root, PLAIN, scaled))
+                              : linalg_least_squares(cx, correlation, scaled, 1e-13, NULL);
     mat_rescale(quotient, scale, NULL);
     return mat_transpose(cx, quotient);
 }
