@@ -43,8 +43,12 @@ const char *daemon_reply_text(const Call *call) {
 }
 
 const char *daemon_locate(const Call *call, const char *id, json_t **resource) {
-    for (const char *const *collection = daemon_collections; *collection && *id; collection++) {
-        const char *path = PATH("/v1/{}/{}", *collection, id);
+    // Ids are opaque, so every collection may be asked; but the first letter is a good guess.
+    size_t count = sizeof daemon_collections / sizeof *daemon_collections - 1, first = 0;
+    while (first < count && *daemon_collections[first] != *id)
+        first++;
+    for (size_t i = 0; i < count && *id; i++) {
+        const char *path = PATH("/v1/{}/{}", daemon_collections[(first + i) % count], id);
         *resource = held_json(flyball_call(call->client, "GET", path, NULL));
         const FlyballError *error = flyball_error(call->client);
         if (*resource)

@@ -165,7 +165,7 @@ def test_retries_take_effect_once(flyball, daemon, tmp_path):
 def test_a_broken_download_spares_the_old_file(flyball, daemon, tmp_path):
     dataset = daemon.upload(["a"], np.arange(100.0))
     (tmp_path / "kept.csv").write_text("old")
-    with FlakyProxy(daemon, None, None, "cut") as proxy:
+    with FlakyProxy(daemon, None, "cut") as proxy:
         flyball("download", dataset, "-o", "kept.csv", "--url", proxy.url, code=3)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("kept.csv", "old")]
 

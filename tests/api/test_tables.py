@@ -150,6 +150,8 @@ LONG = "t,x\n" + "1,2.5\n" * 200_000  # longer than the reader's look ahead, and
 FAULTS = [
     ("", "empty"),
     ("t,x\n", "no rows"),
+    ("t,x0,1.51,2.5", "--data-binary"),
+    ("t,x" + "1,2.5" * 300_000, "--data-binary"),
     ("t,x\n0,1\n1,2O\n2,3\n", 'line 3, column 2 (x): "2O" is not a number'),
     ("t,x\n0,about 1\n1,2\n", "line 2, column 2 (x)"),
     ("t,x\nO,1\n1,2\n2,3\n", "line 2, column 1 (t)"),

@@ -81,12 +81,16 @@ static CellKind majority_kind(const Sample *sample, const Body *body, int column
 
 static Body find_body(TableBuilder *table, const Sample *sample) {
     Body body = richest_run(sample);
+    bool is_one_line = sample->count == 1 && sample->lines[0].values && sample->lines[0].words;
+    if (is_one_line || (sample->count == 0 && sample->is_cut))
+        fail(table->cx, ERROR_UNPARSABLE,
+             "line 1: names and numbers run together on one line, or it has no end; curl -d drops "
+             "line ends, so send the file with --data-binary");
     if (body.end == 0)
         fail(table->cx, ERROR_UNPARSABLE,
              "line %lld: no rows of numbers were found up to here; send one sample on each line, "
-             "with commas, semicolons, tabs or spaces between the cells%s",
-             sample->count ? (long long)sample->lines[sample->count - 1].number : 1,
-             sample->count == 1 ? " (curl -d drops line ends: use --data-binary)" : "");
+             "with commas, semicolons, tabs or spaces between the cells",
+             sample->count ? (long long)sample->lines[sample->count - 1].number : 1);
     measure_width(table->cx, sample, &body);
     body.kinds = NEW_ARRAY(table->cx, CellKind, body.count);
     for (int column = 0; column < body.count; column++)

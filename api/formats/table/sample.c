@@ -32,7 +32,8 @@ static Sample take_lines(Context *cx, Dialect dialect, Span text, bool is_last, 
     bool after_gap = false;
     while (text.first < text.last && sample.count < most_lines && cell_count < SAMPLE_CELLS) {
         Record record = record_split(dialect, text, is_last, cells, capacity);
-        if (record.kind == RECORD_UNFINISHED)
+        sample.is_cut = record.kind == RECORD_UNFINISHED;
+        if (sample.is_cut)
             break;
         if (record.kind == RECORD_BAD_QUOTE) { // one cell of text, and only as far as its line
             const char *end = memchr(text.first, '\n', span_size(text));

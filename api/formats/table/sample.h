@@ -19,6 +19,7 @@ typedef struct {
     Dialect dialect;
     SampleLine *lines; // without comments and empty lines
     int count;
+    bool is_cut; // the text ended within a line, and more follows
 } Sample;
 
 Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last);
