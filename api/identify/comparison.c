@@ -3,8 +3,6 @@
 #include "api/control/model.h"
 #include "api/identify/features.h"
 
-#define SAME_RATE 0.05
-
 // The columns that `params` names in place of the model's own.
 static ColumnList columns_for(Params params, const char *field, const char *const *names,
                               int count) {

@@ -226,6 +226,14 @@ static OutputSettings read_subspace(Params params, const IdentifyRequest *reques
                                request->linear.penalty};
     if (settings.method == NUCLEAR && log->inputs == 0)
         param_fail(params, "inputs", "is required by nuclear, which fits an impulse response.");
+    if (log_columns(log) > MAX_SUBSPACE_COLUMNS)
+        fail_field(params.cx, param_path(params, "outputs"), ERROR_TOO_LARGE,
+                   "With the inputs that is %d columns, and %s takes %d. Use arx or lasso.",
+                   log_columns(log), request->method, MAX_SUBSPACE_COLUMNS);
+    if (settings.order > outputs_largest_order(log->outputs, log->inputs))
+        fail_field(params.cx, param_path(params, "order"), ERROR_TOO_LARGE,
+                   "With this many columns the order can be at most %d.",
+                   outputs_largest_order(log->outputs, log->inputs));
     int shortest = outputs_shortest_horizon(settings.order, log->outputs);
     if (settings.horizon > 0 && settings.horizon < shortest)
         param_fail(params, "horizon", "must be at least %d for an order of %d.", shortest,
@@ -233,11 +241,7 @@ static OutputSettings read_subspace(Params params, const IdentifyRequest *reques
     int horizon = MAX(settings.horizon, shortest), values = 2 * horizon * log_columns(log);
     if (values > MAX_WINDOW_VALUES || horizon > MAX_HORIZON)
         fail_field(
-            params.cx,
-            param_path(params, settings.horizon ? "horizon"
-                               : settings.order ? "order"
-                                                : "outputs"),
-            ERROR_TOO_LARGE,
+            params.cx, param_path(params, settings.horizon ? "horizon" : "order"), ERROR_TOO_LARGE,
             "A horizon of %d on %d columns makes windows of %d values; the limits are %d and %d.",
             horizon, log_columns(log), values, MAX_HORIZON, MAX_WINDOW_VALUES);
     return settings;

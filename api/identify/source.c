@@ -8,7 +8,6 @@ enum { READ_VALUES = 1 << 17, SAMPLED_STEPS = 1 << 16, LISTED_COLUMNS = 12 };
 
 #define JITTER 0.5 // a step this far from the usual one, relative to it, ends a run
 #define MOST_SHORT_STEPS 0.1
-#define SAME_RATE 0.05
 
 ColumnList source_columns(Params params, const char *field) {
     ColumnList list = {field};

@@ -6,6 +6,8 @@
 
 enum { MAX_SOURCE_DATASETS = 1000, MAX_SOURCE_COLUMNS = 600 };
 
+#define SAME_RATE 0.05 // the relative difference within which two sample times agree
+
 // Rows for a job's field table.
 #define SOURCE_FIELDS                                                                              \
     {"dataset", FIELD_DATASET, "The log: a data set, or several as separate experiments.",         \

@@ -57,13 +57,15 @@ static void *prepare(Job *job, Demand *demand) {
         int horizon = request->subspace.horizon;
         double window = horizon ? 2 * horizon * columns : fmin(60 * columns, MAX_WINDOW_VALUES);
         products += subspace_products(request, window);
-        size = fmax(size, window);
+        double unknowns = MAX(request->subspace.order, 8) * (1 + columns);
+        size = fmax(fmax(size, window), unknowns * sqrt(log->outputs / 12.0));
     }
     demand->seconds =
         SECONDS_PER_VALUE * (double)log->rows * columns + SECONDS_PER_PRODUCT * products;
     // Sums for each part of a pass, and each thread's chunk and trials.
     double square = pow(size + columns, 2), chunk = fmin((double)log->rows, 16384) * (columns + 20);
-    demand->bytes = 8 * (20 * square + 4 * chunk + parallel_width(job->cx) * (12 * square + 2 * chunk));
+    demand->bytes =
+        8 * (20 * square + 4 * chunk + parallel_width(job->cx) * (12 * square + 2 * chunk));
     return request;
 }
 
@@ -154,7 +156,7 @@ const JobType identify_job = {
     .params = identify_fields,
     .result = identify_result_fields,
     .example =
-        "{\"dataset\": \"DATASET\", \"inputs\": [\"heater\"], \"outputs\": [\"temperature\"]}",
+        "{\"dataset\": \"DATASET\", \"inputs\": [\"power\"], \"outputs\": [\"temperature\"]}",
     .prepare = prepare,
     .run = run,
 };

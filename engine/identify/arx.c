@@ -79,15 +79,16 @@ static double hannan_quinn_price(int64_t rows) {
     return 2 * log(log(fmax((double)rows, 16)));
 }
 
-// The lags with the least misfit when each coefficient costs `price`. A plant's predictor has as many
-// lags of its inputs as of its outputs. A step test barely shows the later ones, and dropping them for
-// that would leave them out of the confidence set.
+// The lags with the least misfit when each coefficient costs `price`. A plant's predictor has as
+// many lags of its inputs as of its outputs. A step test barely shows the later ones, and dropping
+// them for that would leave them out of the confidence set.
 static Lags best_lags(const Search *search, ArxOrders orders, double price) {
     Lags best = search->widest, lags = best;
     double lowest = INFINITY;
     for (lags.outputs = orders.output_lags == CHOOSE ? 1 : best.outputs;
          lags.outputs <= search->widest.outputs; lags.outputs++)
-        for (lags.inputs = orders.input_lags == CHOOSE ? MIN(lags.outputs, search->widest.inputs) : search->widest.inputs;
+        for (lags.inputs = orders.input_lags == CHOOSE ? MIN(lags.outputs, search->widest.inputs)
+                                                       : search->widest.inputs;
              lags.inputs <= search->widest.inputs; lags.inputs++) {
             double score = (double)search->regression.count *
                                AT(search->misfit, lags.outputs - 1, lags.inputs - 1) +

@@ -54,7 +54,7 @@ VECTORIZED static void squared_norm(Context *cx, Quads M, double *out) {
     Quad traces[SQUARINGS + 2];
     for (int step = 0; step < SQUARINGS + 2; step++) {
         context_poll(cx);
- memset(next.data, 0, sizeof(Quad) * next.rows * next.cols);
+        memset(next.data, 0, sizeof(Quad) * next.rows * next.cols);
         add_gram(next, step == 0 ? M : power, step == 0 ? M.rows : power.rows);
         traces[step] = (Quad){0} + 1e-300;
         for (int i = 0; i < next.rows; i++)

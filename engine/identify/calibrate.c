@@ -10,7 +10,8 @@
 
 enum { LONG_LOG = 5000, LONG_LOG_PER_REGRESSOR = 20, USUAL_TRIALS = 2000, POOLED_WALKS = 16 };
 
-#define QUICK_WORK 3e8 // multiplications
+#define QUICK_WORK 3e8      // multiplications, in all the trials
+#define LONG_LOG_WORK 4.5e6 // transitions times the square of the regressors
 
 // In T steps, j poles on the unit circle are estimated as far as (SLOW_POLE + j SLOW_POLE_STEP) / T
 // from it, so poles that near cannot be told from ones on it.
@@ -20,7 +21,8 @@ enum { LONG_LOG = 5000, LONG_LOG_PER_REGRESSOR = 20, USUAL_TRIALS = 2000, POOLED
 #define EXPLOSIVE_GROWTH 20.0 // over a run
 
 bool calibrate_is_long(int64_t transitions, int regressors) {
-    return transitions > MAX(LONG_LOG, LONG_LOG_PER_REGRESSOR * regressors);
+    double affordable = fmin(LONG_LOG, LONG_LOG_WORK / ((double)regressors * regressors));
+    return (double)transitions > fmax(affordable, LONG_LOG_PER_REGRESSOR * regressors);
 }
 
 int calibrate_default_trials(Lags lags, int64_t transitions, double confidence) {

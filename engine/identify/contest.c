@@ -160,7 +160,9 @@ Winner contest_run(Context *cx, const Workbench *bench, Selection *selection) {
     selection->errors = NEW_ARRAY(cx, double, orders);
     for (; tried < orders; tried++) {
         int order = given ? given : usual_orders[tried];
-        if (!given && order > MAX(ALWAYS_TRIED_ORDER, 3 * usual_orders[contest->chosen] / 2 + 2))
+        int promising = MAX(ALWAYS_TRIED_ORDER, 3 * usual_orders[contest->chosen] / 2 + 2);
+        if (!given && order > MIN(promising,
+                                  outputs_largest_order(bench->whole.outputs, bench->whole.inputs)))
             break;
         Entry *winner = &contest->winners[tried];
         *winner = best_of_order(cx, contest, order, selection);

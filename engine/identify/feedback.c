@@ -29,8 +29,8 @@ Feedback feedback_test(Context *cx, const Log *log) {
     int m = log->outputs, p = log->inputs, columns = m + p;
     Feedback found = {NAN, NAN, NAN};
     if (p == 0)
- return found;
- Log joint = log_excerpt(cx, log, MAX(FEWEST_TESTED_ROWS, TESTED_VALUES / columns));
+        return found;
+    Log joint = log_excerpt(cx, log, MAX(FEWEST_TESTED_ROWS, TESTED_VALUES / columns));
     joint.outputs = columns;
     joint.inputs = 0;
     const int64_t *counts = log_count_histories(cx, &joint, INPUT_LAGS);
@@ -69,7 +69,7 @@ Feedback feedback_test(Context *cx, const Log *log) {
     }
     if (pairs > 0)
         found.p_instantaneous = fmin(1, pairs * stats_chi_square_tail(together, m));
-    
+
     return found;
 }
 

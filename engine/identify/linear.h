@@ -4,7 +4,7 @@
 #include "engine/identify/calibrate.h"
 #include "engine/identify/whiteness.h"
 
-enum { MAX_REGRESSORS = 1000 };
+enum { MAX_REGRESSORS = 600 };
 
 typedef enum { LEAST_SQUARES, RIDGE, LASSO } Estimator;
 

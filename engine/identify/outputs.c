@@ -17,6 +17,10 @@ enum { GAIN_STEPS = 10, FEWEST_GAIN_ROWS = 2000 };
 
 #define GOOD_FREE_RUN 60 // percent
 
+int outputs_largest_order(int outputs, int inputs) {
+    return MIN(MAX_ORDER, refine_most_unknowns(outputs) / (1 + outputs + inputs));
+}
+
 typedef struct {
     double *centre, *scale, *per_scale;
     bool offset;

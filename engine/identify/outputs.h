@@ -10,7 +10,7 @@
 #include "engine/identify/subspace.h"
 #include "engine/identify/whiteness.h"
 
-enum { MAX_ORDER = 100, MAX_HORIZON = 100, MAX_WINDOW_VALUES = 1200 };
+enum { MAX_ORDER = 100, MAX_HORIZON = 100, MAX_WINDOW_VALUES = 1200, MAX_SUBSPACE_COLUMNS = 64 };
 
 typedef struct {
     SubspaceMethod method; // SUBSPACE_METHODS to choose; HO_KALMAN tries both its forms
@@ -56,6 +56,9 @@ typedef struct {
 static inline int outputs_shortest_horizon(int order, int outputs) {
     return MAX(2, (order + outputs - 1) / outputs + 1);
 }
+
+// The highest order whose equations for B and L are of a size that can be solved.
+int outputs_largest_order(int outputs, int inputs);
 
 // Fails with ERROR_NOT_IDENTIFIABLE if the log is too short, or a column is constant or redundant.
 OutputFit outputs_fit(Context *cx, const Log *log, const OutputSettings *settings);

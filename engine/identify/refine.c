@@ -11,8 +11,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { BLOCK_ROWS = 128, DAMPING_TRIES = 8 };
+enum { BLOCK_ROWS = 128, DAMPING_TRIES = 8, MOST_UNKNOWNS = 1500 };
 
+#define MOST_GRAM_ENTRIES 2e7 // over all outputs
 #define LEAST_DAMPING 1e-12
 #define CONVERGED_BELOW 1e-3 // relative fall in the sum of squares
 
@@ -38,6 +39,10 @@ static Layout layout_of(const Filter *filter, Freedom freedom) {
     layout.shared = n * (1 + layout.signals);
     layout.columns = n * layout.signals + m * layout.direct + 1;
     return layout;
+}
+
+int refine_most_unknowns(int outputs) {
+    return (int)fmin(MOST_UNKNOWNS, sqrt(MOST_GRAM_ENTRIES / outputs));
 }
 
 double refine_work(const Filter *filter, Freedom freedom) {
@@ -229,6 +234,8 @@ Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const 
                       int steps) {
     Layout layout = layout_of(filter, freedom);
     Filter best = filter_copy(cx, filter);
+    if (layout.shared > refine_most_unknowns(layout.m))
+        return best;
     double widest =
         fmax(freedom.gain ? 1 : 1 - 2 / (double)log->rows, linalg_spectral_radius(cx, filter->A));
     double lowest = refine_sum_of_squares(cx, filter, log), damping = 1e-4, before = INFINITY;

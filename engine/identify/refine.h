@@ -20,8 +20,11 @@ typedef struct {
 // The best entries, in one pass, when neither `dynamics` nor `gain` is free.
 Filter refine_linear(Context *cx, const Filter *filter, Freedom freedom, const Log *log);
 // Levenberg-Marquardt steps, up to `steps` of them. No pole is made slower than the log can show.
+// A filter with too many unknowns comes back as it is.
 Filter refine_iterate(Context *cx, const Filter *filter, Freedom freedom, const Log *log,
                       int steps);
 double refine_sum_of_squares(Context *cx, const Filter *filter, const Log *log);
+// How many entries of A and B, with the initial state, may be free at once.
+int refine_most_unknowns(int outputs);
 // Multiplications for each row of the log in one step.
 double refine_work(const Filter *filter, Freedom freedom);

@@ -31,7 +31,11 @@ def test_formulas_are_least_squares_in_the_order_given(daemon, pendulum):
 def test_a_library_finds_the_equations_and_lqr_uses_their_linearisation(daemon, pendulum):
     library = {"polynomial": 2, "trigonometric": 1}
     job = daemon.job(
-        "identify", dataset=pendulum[0], **PENDULUM, library=library, increment=True,
+        "identify",
+        dataset=pendulum[0],
+        **PENDULUM,
+        library=library,
+        increment=True,
         linearize_at={"angle": np.pi, "speed": 0, "motor torque": 0},
     )
     model, linear = job["result"]["model"], job["result"]["linearized"]["model"]
@@ -65,7 +69,9 @@ def test_a_feedthrough_is_found_predicted_and_linearised(daemon, rng):
     u = rng.standard_normal((800, 1))
     y = lfilter([1], [1, -1.1, 0.4], 0.7 * u + 0.1 * u**2 + np.roll(u, 1) + 1e-3 * rng.standard_normal(u.shape), axis=0)
     dataset = daemon.upload(["u", "y"], np.c_[u, y])
-    job = daemon.job("identify", dataset=dataset, inputs="u", outputs="y", library={"polynomial": 2}, linearize_at={"u": 1})
+    job = daemon.job(
+        "identify", dataset=dataset, inputs="u", outputs="y", library={"polynomial": 2}, linearize_at={"u": 1}
+    )
     assert job["result"]["lags"]["delay"] == -1 and "*u[1]^2" in job["result"]["equations"][0]
     assert daemon.run("predict", model=job["id"], dataset=dataset, store=False)["fit"][0] > 99.5
     linear = job["result"]["linearized"]["model"]
@@ -94,7 +100,9 @@ def test_predictions_of_states_follow_the_model(daemon, rng, steps):
     u = rng.standard_normal((60, 1))
     x = states_of(A, u @ B.T + c + 0.1 * rng.standard_normal((60, 2))) + 1
     dataset = daemon.upload(["run", "x1", "x2", "u1"], np.c_[np.arange(60) // 30, x, u])
-    result, table = predicted(daemon, model={"A": A, "B": B, "c": c}, dataset=dataset, trajectory="run", steps_ahead=steps)
+    result, table = predicted(
+        daemon, model={"A": A, "B": B, "c": c}, dataset=dataset, trajectory="run", steps_ahead=steps
+    )
 
     expected = np.full((60, 2), np.nan)
     for t in (t for t in range(60) if t % 30):
@@ -113,7 +121,12 @@ def test_predictions_of_outputs_match_the_model_on_another_log(daemon, rng, meth
     u, w = rng.standard_normal((2, 1000, 1))
     y = lfilter([0, 1, 0.4], [1, -1.2, 0.5], u, axis=0) + lfilter([0.2], [1, -1.2, 0.5], w, axis=0) + 9
     job = daemon.job("identify", dataset=daemon.upload(["u", "y"], np.c_[u, y]), inputs="u", outputs="y", method=method)
-    other = {"dataset": daemon.upload(["out", "in"], np.c_[y, u]), "inputs": "in", "outputs": "out", "rows": [500, 1000]}
+    other = {
+        "dataset": daemon.upload(["out", "in"], np.c_[y, u]),
+        "inputs": "in",
+        "outputs": "out",
+        "rows": [500, 1000],
+    }
     for steps, measured in ((None, None), (1, y)):
         _, table = predicted(daemon, model=job["id"], **other, steps_ahead=steps)
         assert table["row"][0] == 500

@@ -101,6 +101,8 @@ def test_sizes_past_the_limits_are_refused(daemon, rng):
         {"states": wide},
         {"outputs": wide[:20], "method": "arx", "lags": 60},
         {"outputs": wide[:20], "horizon": 40},
+        {"outputs": wide[:20], "order": 100},
+        {"outputs": wide[:65]},
         {"states": wide[:20], "library": {"polynomial": 5}},
     ):
         assert daemon.refusal("identify", status=413, dataset=dataset, **params)["code"] == "too_large"
@@ -129,7 +131,9 @@ def test_awkward_logs_get_a_model_or_a_reason(daemon, rng, kind):
     }[kind]
     dataset = daemon.upload(["a", "b", "u"], rows)
     for params in FITS:
-        reply = daemon.call("POST", "/v1/run", {"type": "identify", "params": {"dataset": dataset, "inputs": "u"} | params})
+        reply = daemon.call(
+            "POST", "/v1/run", {"type": "identify", "params": {"dataset": dataset, "inputs": "u"} | params}
+        )
         if reply.status == 200:
             assert np.isfinite(np.array(reply.json["result"]["model"]["W"], float)).all()
         else:

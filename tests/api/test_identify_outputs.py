@@ -75,7 +75,9 @@ def test_a_chosen_delay_does_not_cost_coverage(daemon, rng):
     params = request(daemon, *(np.vstack(part) for part in zip(*logs, strict=True)))
     covered = []
     for i in range(len(logs)):
-        result = daemon.run("identify", seed=i, **params, method="arx", rows=[150 * i, 150 * i + 150], bootstrap_trials=99)
+        result = daemon.run(
+            "identify", seed=i, **params, method="arx", rows=[150 * i, 150 * i + 150], bootstrap_trials=99
+        )
         memory, found = result["model"]["memory"], np.hstack(matrices(result["model"], "AB"))[0]
         truth = np.r_[1.2, -0.5, np.zeros(memory["outputs"] - 2), 1, np.zeros(memory["inputs"] - 1), 0.05]
         left, right = matrices(result["uncertainty"], ["left", "right"])
@@ -147,6 +149,12 @@ def test_outputs_alone(daemon, rng, method):
     poles = np.array(result["poles"]["real"]) + 1j * np.array(result["poles"]["imaginary"])
     assert np.poly(poles).real == pytest.approx([1, -1.5, 0.8], abs=0.04)
     assert result["model"]["V"][0][0] == pytest.approx(1, rel=0.08)
+
+
+def test_a_log_too_short_for_a_subspace_gets_an_arx_model(daemon, rng):
+    u, y = arx_log(rng, 12, (0, 1))
+    assert fit(daemon, u, y)["method"] == "arx"
+    assert "too short" in daemon.refusal("identify", **request(daemon, u, y), method="cva")["detail"]
 
 
 def test_short_runs_each_get_an_initial_state(daemon, rng):

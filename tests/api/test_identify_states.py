@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from support.daemon import SANITIZER
-from support.plants import matrices, names, relative_error, stable_plant, state_log, states_of
+from support.plants import estimate, names, relative_error, set_distance, stable_plant, state_log, states_of
 
 A3 = np.array([[0.8, 0.1, 0], [0, 0.6, 0.2], [-0.1, 0, 0.5]])
 B3 = np.array([[1.0, 0], [0, 0.5], [0.3, 1]])
@@ -24,17 +24,6 @@ def transitions(rows, n):
     z, after = rows[:-1, 1:], rows[1:, 1 : 1 + n]
     keep = (rows[:-1, 0] == rows[1:, 0]) & np.isfinite(z).all(1) & np.isfinite(after).all(1)
     return z[keep], after[keep]
-
-
-def estimate(result):
-    return np.hstack(matrices(result["model"], "AB"))
-
-
-def set_distance(result, truth):
-    """At most 1 for a plant in the set."""
-    error = truth - estimate(result)
-    left, right = matrices(result["uncertainty"], ["left", "right"])
-    return np.linalg.eigvals(np.linalg.solve(left, error @ np.linalg.solve(right, error.T))).real.max()
 
 
 @pytest.mark.parametrize("offset", [True, False])
@@ -105,7 +94,9 @@ def test_a_ninety_percent_set_holds_the_truth_that_often(daemon, rng, name):
     logs = [state_log(rng, A, B, *experiment) for _ in range(250)]
     request, length = columns(daemon, np.vstack(logs), len(A)), len(logs[0])
     results = [
-        daemon.run("identify", seed=i, **request, rows=[i * length, (i + 1) * length], confidence=0.9, bootstrap_trials=99)
+        daemon.run(
+            "identify", seed=i, **request, rows=[i * length, (i + 1) * length], confidence=0.9, bootstrap_trials=99
+        )
         for i in range(len(logs))
     ]
     assert 0.85 <= np.mean([set_distance(result, np.c_[A, B]) <= 1 for result in results]) <= 0.98

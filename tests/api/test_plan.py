@@ -78,7 +78,9 @@ def test_the_planned_rollouts_earn_a_certificate(daemon, rng):
     def certified(runs):
         rows = state_log(rng, unstable, weak, rng.standard_normal((runs, 6, 1)))
         dataset = daemon.upload(["run", "x1", "x2", "u"], rows)
-        job = daemon.job("identify", dataset=dataset, states=names("x", 2), inputs="u", trajectory="run", bootstrap_trials=200)
+        job = daemon.job(
+            "identify", dataset=dataset, states=names("x", 2), inputs="u", trajectory="run", bootstrap_trials=200
+        )
         params = {"model": job["id"], "Q": 1, "R": 1, "method": "robust"}
         return daemon.call("POST", "/v1/run", {"type": "lqr", "params": params}).status == 200
 

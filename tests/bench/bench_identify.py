@@ -54,7 +54,9 @@ def bootstrap(daemon, rng, runs, steps):
     A, B, _ = stable_plant(rng, 6, 2, 1)
     columns = names("c", 9)
     dataset = store(daemon, state_log(rng, A, B, rng.standard_normal((runs, steps, 2))))
-    times = timed(daemon, dataset=dataset, trajectory="c1", states=columns[1:7], inputs=columns[7:], bootstrap_trials=2000)
+    times = timed(
+        daemon, dataset=dataset, trajectory="c1", states=columns[1:7], inputs=columns[7:], bootstrap_trials=2000
+    )
     peer = best_time(lambda: numpy_bootstrap(rng, A, B, runs, steps, 2000))
     return Row(f"Bootstrap, 2,000 trials, n = 6, p = 2, {runs} x {steps:,} steps", *times[:2], "NumPy", peer, 5)
 
@@ -71,7 +73,9 @@ def least_squares(daemon, rng):
     columns, design = names("c", 30), np.c_[x, u, np.ones(len(u))][:-1]
     *times, reply = timed(daemon, dataset=store(daemon, np.c_[x, u]), states=columns[:20], inputs=columns[20:])
     peer = best_time(lambda: np.linalg.lstsq(design, x[1:]))
-    return Row("Least squares, 1,000,000 rows, n = 20, p = 10", *times, "numpy.linalg.lstsq", peer, 5, note=megabytes(reply))
+    return Row(
+        "Least squares, 1,000,000 rows, n = 20, p = 10", *times, "numpy.linalg.lstsq", peer, 5, note=megabytes(reply)
+    )
 
 
 def moen4(u, y, order, horizon, fits):
@@ -99,7 +103,9 @@ def subspace(daemon, rng):
     params = output_columns(daemon, u, y) | {"method": "n4sid", "order": 10, "horizon": 20}
     *short, reply = timed(daemon, **params, rows=[0, 100_000])
     work = "Subspace fit, order 10, 4 in, 4 out, horizon 20"
-    yield Row(f"{work}, 100,000 rows", *short, "moen4", moen4(u[:100_000], y[:100_000], 10, 20, 1), 2, note=megabytes(reply))
+    yield Row(
+        f"{work}, 100,000 rows", *short, "moen4", moen4(u[:100_000], y[:100_000], 10, 20, 1), 2, note=megabytes(reply)
+    )
     *long, reply = timed(daemon, **params)
     yield Row(f"{work}, 1,000,000 rows", *long, note=f"{long[0] / short[0]:.1f} times as long; {megabytes(reply)}")
 
@@ -155,7 +161,9 @@ def plan(daemon, rng, n, p):
     *times, reply = timed(daemon, "plan", model={"A": A, "B": B}, target_error=0.1)
     steps = int(reply["result"]["samples"])
     peer = best_time(lambda: [numpy_bootstrap(rng, A, B, 1, steps, 400) for _ in range(8)])
-    return Row(f"`plan`, n = {n}, p = {p}", *times, "8 NumPy bootstraps", peer, 2, note="with the bounds and a multisine")
+    return Row(
+        f"`plan`, n = {n}, p = {p}", *times, "8 NumPy bootstraps", peer, 2, note="with the bounds and a multisine"
+    )
 
 
 def rows(daemon):

@@ -60,18 +60,33 @@ def linear(daemon, path, inputs, outputs):
     columns, split = np.array(dataset["columns"]), 2 * dataset["rows"] // 3
     table = np.column_stack(list(daemon.download(dataset["id"]).values()))
     u, y = table[:, inputs], table[:, outputs]
-    job = daemon.job("identify", dataset=dataset["id"], inputs=columns[inputs], outputs=columns[outputs], rows=[0, split])
+    job = daemon.job(
+        "identify", dataset=dataset["id"], inputs=columns[inputs], outputs=columns[outputs], rows=[0, split]
+    )
     fit, peer = percent_fit(y[split:], run_model(job["result"]["model"], u)[split:]).mean(), peer_fit(u, y, split)
     note = f"fit {fit:.1f} at order {job['result']['order']}, against {peer:.1f}"
-    return Row(path.name, job["compute_seconds"], peer_name="SLICOT", ratio=(100 - peer) / (100 - fit), target=1, note=note)
+    return Row(
+        path.name, job["compute_seconds"], peer_name="SLICOT", ratio=(100 - peer) / (100 - fit), target=1, note=note
+    )
 
 
 def silverbox(daemon, path):
     dataset = daemon.post("/v1/datasets", path.read_bytes())
     split = 2 * dataset["rows"] // 3
-    job = daemon.job("identify", dataset=dataset["id"], inputs="V1", outputs="V2", rows=[0, split], library={"polynomial": 3})
-    fit = daemon.run("predict", model=job["id"], dataset=dataset["id"], rows=[split, dataset["rows"]], store=False)["fit"][0]
-    return Row("Silverbox, cubic features", job["compute_seconds"], peer_name="a fit of 99", ratio=1 / (100 - fit), target=1, note=f"fit {fit:.2f}")
+    job = daemon.job(
+        "identify", dataset=dataset["id"], inputs="V1", outputs="V2", rows=[0, split], library={"polynomial": 3}
+    )
+    fit = daemon.run("predict", model=job["id"], dataset=dataset["id"], rows=[split, dataset["rows"]], store=False)[
+        "fit"
+    ][0]
+    return Row(
+        "Silverbox, cubic features",
+        job["compute_seconds"],
+        peer_name="a fit of 99",
+        ratio=1 / (100 - fit),
+        target=1,
+        note=f"fit {fit:.2f}",
+    )
 
 
 def rows(daemon):

@@ -49,7 +49,9 @@ def relative_error(found, expected):
 
 
 def percent_fit(measured, predicted):
-    return 100 * (1 - np.linalg.norm(measured - predicted, axis=0) / np.linalg.norm(measured - measured.mean(0), axis=0))
+    return 100 * (
+        1 - np.linalg.norm(measured - predicted, axis=0) / np.linalg.norm(measured - measured.mean(0), axis=0)
+    )
 
 
 def run_model(model, u, y=None):
@@ -60,3 +62,14 @@ def run_model(model, u, y=None):
         predicted[t] = C @ x + D @ now + d
         x = A @ x + B @ now + c + (0 if y is None else L @ (y[t] - predicted[t]))
     return predicted
+
+
+def estimate(result):
+    return np.hstack(matrices(result["model"], "AB"))
+
+
+def set_distance(result, truth):
+    """At most 1 for a plant in the set."""
+    error = truth - estimate(result)
+    left, right = matrices(result["uncertainty"], ["left", "right"])
+    return np.linalg.eigvals(np.linalg.solve(left, error @ np.linalg.solve(right, error.T))).real.max()
