@@ -1,4 +1,4 @@
-"""Public plant logs, read from the folder in `FLYBALL_LOGS`. Each model is fitted to the first two thirds, and scored by
+"""Public plant logs, from the folder in `FLYBALL_LOGS`. Each model is fitted to the first two thirds, and scored by
 the percent fit of its free run over the last third. Flyball gets no settings. The peer is SLICOT, through Octave's
 `moesp`, `n4sid` and `moen4` at orders 1 to 10 and four horizons: each model gets its best initial state and offset,
 and the one that fits the first two thirds best is picked. The ratio is the peer's error over Flyball's. The logs are
