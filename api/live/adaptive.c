@@ -4,6 +4,8 @@
 #include "engine/online/adaptive_loop.h"
 #include "engine/online/assurance.h"
 
+#include <inttypes.h>
+
 enum { MAX_STATES_LIVE = 32, MAX_INPUTS_LIVE = 16 };
 
 typedef struct {
@@ -133,25 +135,36 @@ static void archive_state(Archive *archive, void *argument) {
 
 // Learning
 
-// Returns the loop, with the newest state at the front of its row.
-static AdaptiveLoop learn(Context *cx, State *state, Samples samples) {
+// Returns the loop, with the newest state at the front of its row. `field` is blamed for a glitch.
+static AdaptiveLoop learn(LiveRequest *request, State *state, Samples samples, const char *field) {
+    Context *cx = request->cx;
     const AdaptiveSetup *setup = &state->setup;
     RowLayout row = adaptive_layout(&setup->settings);
     AdaptiveLoop loop = adaptive_loop_new(cx, &setup->settings, &state->learner, 1);
-    Matrix values = mat_uninitialized(cx, row.width, 1);
     Matrix point = mat_vstack(cx, mat_vstack(cx, setup->x, setup->u), setup->x);
+    Matrix values = mat_uninitialized(cx, row.width, 1);
     mat_fill(values, 1);
     if (samples.new_run)
         state->check.known = 0;
     for (int t = 0; t < samples.transitions.rows; t++) {
-        for (int j = 0; j < point.rows; j++)
-            values.data[j < row.n ? j : j + setup->settings.offset] =
-                AT(samples.transitions, t, j) - point.data[j];
+        Matrix sample = {point.rows, 1, mat_row(samples.transitions, t)};
+        mat_axpy(sample, -1, point);
+        // Before there is a model, a log may go from rest to a step test, which is no glitch.
+        bool judged = !state->learner.warming_up || samples.transitions.rows == 1;
+        if (judged && adaptive_is_glitch(cx, &state->learner, mat_rows(sample, 0, row.n + row.p),
+                               mat_rows(sample, row.n + row.p, row.n)))
+            param_fail(request->body, field,
+                       "jumps at step %" PRId64 " by far more than the plant has ever moved. Nothing "
+                       "was learned. If the reading is true, start from it with \"restart\": true.",
+                       state->link.next - samples.transitions.rows + t);
+        for (int j = 0; j < sample.rows; j++)
+            values.data[j < row.n ? j : j + setup->settings.offset] = sample.data[j];
         assurance_check_add(cx, &setup->settings, &state->check, values.data);
         quad_set(loop.row, 0, values);
         adaptive_loop_learn(&loop, row);
         adaptive_loop_watch(&loop, row);
-        adaptive_loop_update(cx, &loop);
+        if (state->learner.warming_up) // later epochs inside a batch would go unused
+            adaptive_loop_update(cx, &loop);
         context_poll(cx);
     }
     quad_set(loop.row, 0, mat_sub(cx, state->link.state, setup->x));
@@ -165,7 +178,8 @@ static json_t *step(LiveRequest *request, void *argument) {
     if (samples.repeated)
         return link_step_json(&state->link);
     RowLayout row = adaptive_layout(&state->setup.settings);
-    AdaptiveLoop loop = learn(request->cx, state, samples);
+    AdaptiveLoop loop = learn(request, state, samples, "state");
+    adaptive_loop_update(request->cx, &loop);
     Quad *normals = quad_array(request->cx, row.p);
     quad_set(normals, 0, random_normal_matrix(request->cx, &state->learner.random, row.p, 1));
     adaptive_loop_decide(&loop, row, normals);
@@ -193,8 +207,8 @@ static json_t *batch(LiveRequest *request, void *argument) {
     State *state = argument;
     Samples samples = link_take_batch(request->body, &state->link);
     if (!samples.repeated) {
-        AdaptiveLoop loop = learn(request->cx, state, samples);
-        if (!state->learner.warming_up && !state->learner.fallen_back)
+        AdaptiveLoop loop = learn(request, state, samples, "states");
+        if (!state->learner.warming_up)
             state->learner.next_update = state->learner.steps;
         adaptive_loop_update(request->cx, &loop);
     }

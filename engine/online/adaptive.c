@@ -9,6 +9,7 @@
 
 #define RUNAWAY 10.0  // times the warm-up's root mean square
 #define PATIENCE 1.5  // how much further the state may go after each fallback
+#define GLITCH 5.0 // runaways in one step
 #define EPOCH_SHARE 0.1
 
 // A first look, to set the guard, comes as soon as a fit could be made.
@@ -98,11 +99,21 @@ static void set_guard(Learner *learner) {
     }
 }
 
-static bool is_within_guard(const Learner *learner, Matrix x) {
+// 1 at the edge of a runaway.
+static double guarded_size(const Learner *learner, Matrix x) {
     double size = 0;
     for (int i = 0; i < x.rows; i++)
         size += learner->guard.data[i] * x.data[i] * x.data[i];
-    return size <= 1;
+    return sqrt(size);
+}
+
+bool adaptive_is_glitch(Context *cx, const Learner *learner, Matrix z, Matrix next) {
+    ArenaMark mark = arena_mark(cx);
+    Matrix predicted = mat_mul(cx, learner->model, z);
+    double miss = guarded_size(learner, mat_sub(cx, next, predicted));
+    double size = fmax(guarded_size(learner, mat_rows(z, 0, next.rows)), guarded_size(learner, predicted));
+    arena_release(cx, mark);
+    return miss > GLITCH * fmax(1, 2 * size);
 }
 
 void adaptive_fall_back(const AdaptiveSettings *settings, Learner *learner) {
@@ -116,7 +127,7 @@ void adaptive_fall_back(const AdaptiveSettings *settings, Learner *learner) {
 // brought the state back and the estimate says that it never will.
 static bool holds_fallback(Context *cx, const AdaptiveSettings *settings,
                            const PlantEstimate *estimate, Learner *learner, Matrix x) {
-    bool away = learner->fallen_back && !is_within_guard(learner, x);
+    bool away = learner->fallen_back && guarded_size(learner, x) > 1;
     learner->can_fall_back =
         (settings->trust_initial_gain && !away) ||
         lyapunov_is_stable(cx, model_closed_loop(cx, estimate->A, estimate->B, settings->initial_gain));

@@ -80,6 +80,10 @@ void adaptive_update(Context *cx, const AdaptiveSettings *settings, Learner *lea
 // Returns to the initial gain, at least until the next epoch.
 void adaptive_fall_back(const AdaptiveSettings *settings, Learner *learner);
 
+// Whether the step from z = [x; u] to `next` is too wild to be the plant's doing: it misses the
+// estimate by several runaways, and by many times the state's own size.
+bool adaptive_is_glitch(Context *cx, const Learner *learner, Matrix z, Matrix next);
+
 // The constant input that, with the gain K, holds the cheapest equilibrium under the drift c.
 Matrix adaptive_feedforward(Context *cx, Matrix A, Matrix B, Matrix c, Weights weights, Matrix K);
 

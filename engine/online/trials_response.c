@@ -123,11 +123,20 @@ ALWAYS_INLINE void differentiate(Learners *learners) {
     }
 }
 
-// One projected gradient step. A runaway sets M to zero, the open loop, and shrinks the ball.
-ALWAYS_INLINE void descend(Learners *learners) {
+// Halves the ball, once for each runaway.
+static void fall_back(Learners *learners, int lane, double norm) {
+    if (learners->steps > learners->calm_since[lane]) {
+        learners->fallbacks[lane]++;
+        learners->radius[lane] = fmin(norm, learners->radius[lane]) / 2;
+    }
+    learners->calm_since[lane] = learners->steps + 2 * learners->lags;
+}
+
+// One projected gradient step. Where the output has run away, M goes to zero: the open loop.
+ALWAYS_INLINE void descend(Learners *learners, const Quad *excursion) {
     int p = learners->p, m = learners->m, span = learners->span;
     double decay = 1 / sqrt((double)learners->steps + 100);
-    Quad size = {0}, excursion = {0}, shrink;
+    Quad size = {0}, shrink = {0};
     differentiate(learners);
     for (int i = 0; i < p; i++) {
         double unit = learners->study->settings->input_std.data[i];
@@ -139,16 +148,11 @@ ALWAYS_INLINE void descend(Learners *learners) {
             size += *entry * *entry / (units * unit * unit + 1e-300);
         }
     }
-    for (int j = 0; j < m; j++)
-        excursion += learners->units[j] * learners->nature[j] * learners->nature[j];
     for (int lane = 0; lane < QUAD; lane++) {
         double norm = sqrt(size[lane]), radius = learners->radius[lane];
         shrink[lane] = norm > radius ? radius / norm : 1;
-        if (excursion[lane] > RUNAWAY * RUNAWAY * m) {
-            learners->fallbacks[lane] += learners->steps > learners->calm_since[lane];
-            if (learners->steps > learners->calm_since[lane])
-                learners->radius[lane] = fmin(norm, radius) / 2;
-            learners->calm_since[lane] = learners->steps + 2 * learners->lags;
+        if ((*excursion)[lane] > RUNAWAY * RUNAWAY * m) {
+            fall_back(learners, lane, norm);
             shrink[lane] = 0;
         }
     }
@@ -163,15 +167,18 @@ VECTORIZED static void take_step(Learners *learners) {
     for (int j = 0; j < m; j++)
         caused[j] = (Quad){0};
     quad_add_product(caused, learners->G, m, past, learners->row);
-    for (int j = 0; j < m; j++)
+    Quad excursion = {0};
+    for (int j = 0; j < m; j++) {
+        excursion += learners->units[j] * y[j] * y[j];
         y[j] -= caused[j];
+    }
     output_remember(learners->nature, learners->lags * m + learners->span, y, m);
 
     quad_add_product(learners->plants.input, learners->M, p, learners->span, learners->nature);
     quad_add_square(&learners->regret, learners->study->mistake, learners->plants.values);
     output_remember(learners->row, past, learners->plants.input, p);
     output_plants_advance(&learners->plants);
-    descend(learners);
+    descend(learners, &excursion);
 }
 
 static void run_group(Context *cx, const void *argument, TrialGroup group, TrialRecord *record) {

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.linalg as sl
 from support.daemon import SANITIZER
-from support.control import LAPLACIAN, gain_cost, optimal_gain
+from support.control import LAPLACIAN, gain_cost, identify_states, optimal_gain
 
 I3 = np.eye(3)
 CAUTIOUS = optimal_gain(LAPLACIAN, I3, 1e-3 * I3, I3)
@@ -98,7 +98,8 @@ def test_disturbance_response_approaches_lqg(daemon):
 
 
 def test_disturbance_response_survives_a_reckless_step(daemon):
-    assert daemon.run("adaptive", model=OUTPUTS, step_size=900, horizon=3000, trials=8)["diverged"] == 0
+    result = daemon.run("adaptive", model=OUTPUTS, step_size=900, horizon=3000, trials=8)
+    assert result["diverged"] == 0 and result["fallback_share"] > 0
 
 
 def test_prediction_regret_is_logarithmic(daemon):
@@ -109,6 +110,24 @@ def test_prediction_regret_is_logarithmic(daemon):
     assert result["optimal_cost"] == pytest.approx(innovation)
     assert result["regret"]["mean"] == pytest.approx(innovation * 17 * np.log(10_300 / 300), rel=0.2)
     assert result["model_error"]["median"] < 0.1
+
+
+def test_an_identified_model_can_be_the_truth(daemon, rng):
+    A, B = np.array([[0.8]]), np.array([[0.5]])
+    fit = identify_states(daemon, rng, A, B, rng.standard_normal((1, 500, 1)), noise=0.1, offset=[40, 10])
+    result = daemon.run("adaptive", model=fit["id"], trials=8)
+    assert result["cost"]["p90"] < 1.01 * result["optimal_cost"]
+
+    lagged = daemon.job("identify", dataset=fit["params"]["dataset"], outputs=["x1"], inputs=["u1"], method="arx")
+    for strategy in ("drc", "prediction"):
+        result = daemon.run("adaptive", model=lagged["id"], strategy=strategy, trials=8)
+        assert result["regret"]["p90"] < 0.2 * 10_000 * result["optimal_cost"]
+
+
+def test_a_series_without_inputs_can_be_predicted(daemon):
+    result = daemon.job("adaptive", model={"A": 1, "C": 1}, strategy="prediction", trials=8)["result"]
+    assert result["optimal_cost"] == pytest.approx((3 + 5**0.5) / 2)
+    assert result["regret"]["median"] < 0.02 * 10_000 * result["optimal_cost"]
 
 
 @pytest.mark.concurrent

@@ -135,6 +135,25 @@ def test_retries_repeat_and_bad_samples_change_nothing(daemon, rng, kind):
     assert (rig.read()["t"], rig.read()["transitions"]) == (33, 22)
 
 
+def test_a_glitch_is_refused_without_a_sensor_range(daemon, rng):
+    rig = Rig(daemon, linear(rng, *STABLE), [0, 0], states=2, inputs=1)
+    for rows in (30, 300):
+        rig.run_locally(rng, 1, rows)
+        before = rig.read()
+        assert rig.send("step", t=rig.t, state=[9999, 0]).json["field"] == "state"
+        assert rig.read() == before
+    assert rig.send("batch", t=rig.t, states=[rig.x, [0, 9999]], inputs=[0, 0]).json["field"] == "states"
+
+
+def test_a_log_that_starts_at_rest_is_learned_from(daemon, rng):
+    rig = Rig(daemon, linear(rng, *STABLE, noise=1e-4), [0, 0], states=2, inputs=1)
+    for u in np.repeat([0, 5, -5, 2], 150):
+        rig.apply([u])
+    states, inputs = zip(*rig.log, strict=True)
+    assert rig.send("batch", t=0, states=states, inputs=inputs).status == 200
+    assert np.allclose(rig.read()["K"], optimal_gain(*STABLE, I2, I1), atol=1e-3)
+
+
 def test_a_heater_is_brought_to_its_operating_point(daemon, rng):
     move = linear(rng, np.array([[0.95]]), np.array([[0.03]]), 1.2, 0.05)  # holds 60 at 60%
     point, limits = {"x": 60, "u": 40}, {"min": 0, "max": 100}
