@@ -112,9 +112,11 @@ static int read_response_settings(Params given, const Plant *plant, double radiu
     double settling = model->A.rows - 0.5 * log((double)study->plan.horizon) / log(radius);
     int most = MIN(100, MAX_HISTORY / MAX(model->B.cols, model->C.rows));
     param_set_default(given, "lags", json_integer((int)fmin(ceil(settling), most)));
-    param_set_default(given, "order", json_integer(MIN(param_int(given, "lags"), 12)));
+    param_set_default(given, "order", json_integer(MIN(param_int(given, "lags"), MIN(most, 12))));
     param_set_default(given, "step_size", json_integer(2));
     settings->order = param_int(given, "order");
+    if (settings->order * model->C.rows > MAX_HISTORY)
+        param_fail(given, "order", "times the outputs may be at most %d.", MAX_HISTORY);
     settings->step_size = param_number(given, "step_size");
     return param_int(given, "lags") * model->B.cols;
 }

@@ -4,6 +4,7 @@
 #include "api/job.h"
 #include "engine/control/lyapunov.h"
 #include "engine/control/riccati.h"
+#include "engine/core/pool.h"
 
 enum { MAX_ITERATIONS = 1000000, CURVE_POINTS = 200, MAX_SIZE = 400 };
 
@@ -118,7 +119,9 @@ static void *prepare(Job *job, Demand *demand) {
     double iterations =
         MIN(search->iterations, search->method == POLICY_GAUSS_NEWTON ? 20 : INFINITY);
     demand->seconds = iterations * (5e-6 + 3e-9 * pow(size, 3) + 5e-10 * steps * size * size);
-    demand->bytes = 3000 * size * size + 16.0 * search->iterations + 300 * size * search->horizon;
+    demand->bytes = 3000 * size * size + 16.0 * search->iterations;
+    if (search->method == POLICY_REINFORCE) // each thread keeps four whole rollouts
+        demand->bytes += 32 * (size + 2) * search->horizon * parallel_width(job->cx);
     return descent;
 }
 

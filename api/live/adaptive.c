@@ -163,8 +163,6 @@ static AdaptiveLoop learn(LiveRequest *request, State *state, Samples samples, c
         quad_set(loop.row, 0, values);
         adaptive_loop_learn(&loop, row);
         adaptive_loop_watch(&loop, row);
-        if (state->learner.warming_up) // later epochs inside a batch would go unused
-            adaptive_loop_update(cx, &loop);
         context_poll(cx);
     }
     quad_set(loop.row, 0, mat_sub(cx, state->link.state, setup->x));
