@@ -1,4 +1,5 @@
-// The `adaptive` job: trials of a learner that controls, or predicts, a plant that it does not know.
+// The `adaptive` job: trials of a learner that controls, or predicts, a plant that it does not
+// know.
 #include "api/job.h"
 #include "api/online/settings.h"
 #include "engine/control/lyapunov.h"
@@ -13,15 +14,16 @@ static const Field params[] = {
     MODEL_FIELD,
     {"strategy", FIELD_TEXT, "top_up for a measured state, and drc for outputs, by default.",
      .choices = strategies},
-    {"horizon", FIELD_INTEGER, "Steps after the warm-up.", .fallback = "10000", .min = 1, .max = 1e9},
+    {"horizon", FIELD_INTEGER, "Steps after the warm-up.", .fallback = "10000", .min = 1,
+     .max = 1e9},
     {"trials", FIELD_INTEGER, "Independent runs.", .fallback = "100", .min = 1, .max = 100000},
     ADAPTIVE_FIELDS,
     {"lags", FIELD_INTEGER, "drc: Markov parameters to estimate. prediction: past steps to use.",
      .min = 1, .max = MAX_HISTORY},
     {"order", FIELD_INTEGER, "drc: past values of nature's y that an input depends on.", .min = 1,
      .max = MAX_HISTORY},
-    {"step_size", FIELD_NUMBER, "drc: the size of the gradient steps, against the curvature.", .min = 0, .max = 1000,
-     .open = true},
+    {"step_size", FIELD_NUMBER, "drc: the size of the gradient steps, against the curvature.",
+     .min = 0, .max = 1000, .open = true},
     {0},
 };
 
@@ -62,7 +64,8 @@ typedef struct {
 static double prepare_state_feedback(Params given, const Plant *plant, Study *study) {
     Context *cx = given.cx;
     if (model_has_outputs(&plant->model))
-        param_fail(given, "strategy", "needs a measured state. With outputs use drc or prediction.");
+        param_fail(given, "strategy",
+                   "needs a measured state. With outputs use drc or prediction.");
     model_require_inputs(given, "model", plant);
     online_refuse(given, CHOICES("lags", "order", "step_size"), "applies only to output models.");
     if (study->strategy != ADAPTIVE_ROBUST && study->strategy != ADAPTIVE_OPTIMISM)
@@ -78,18 +81,21 @@ static double prepare_state_feedback(Params given, const Plant *plant, Study *st
                    "must stabilise the model under u = -K x. An lqr job gives such a gain.");
 
     truth->c = mat_sub(cx, truth->c, setup.x);
-    mat_gemm(truth->c, 1, mat_hstack(cx, truth->A, truth->B), PLAIN, mat_vstack(cx, setup.x, setup.u),
-             PLAIN, 1);
+    mat_gemm(truth->c, 1, mat_hstack(cx, truth->A, truth->B), PLAIN,
+             mat_vstack(cx, setup.x, setup.u), PLAIN, 1);
     bool drifts = mat_max_abs(truth->c) > 1e-12 * mat_max_abs(setup.x);
     param_set_default(given, "offset", json_boolean(drifts));
     settings->offset = param_bool(given, "offset");
     if (drifts && !settings->offset)
-        param_fail(given, "offset", "must be true: the model does not rest at the operating point.");
+        param_fail(given, "offset",
+                   "must be true: the model does not rest at the operating point.");
 
     RowLayout row = adaptive_layout(settings);
     double steps = (double)study->plan.horizon + settings->warmup;
     double epochs = 10 * log(steps) + 10 * (1 - settings->forgetting) * steps;
-    double solves = study->strategy == ADAPTIVE_ROBUST ? 30 : study->strategy == ADAPTIVE_OPTIMISM ? 8 : 2;
+    double solves = study->strategy == ADAPTIVE_ROBUST     ? 30
+                    : study->strategy == ADAPTIVE_OPTIMISM ? 8
+                                                           : 2;
     return steps * (5e-9 + 2e-10 * row.width * row.width) +
            epochs * solves * model_riccati_seconds(row.n, row.p);
 }
@@ -131,7 +137,8 @@ static double prepare_outputs(Params given, const Plant *plant, Study *study) {
                           "exploration", "confidence", "forgetting"),
                   "applies only to a model whose state is measured.");
     int p = model->B.cols, m = model->C.rows, regressors, warmup;
-    double radius = linalg_spectral_radius(given.cx, model->A), horizon = (double)study->plan.horizon;
+    double radius = linalg_spectral_radius(given.cx, model->A),
+           horizon = (double)study->plan.horizon;
     if (study->strategy == STRATEGY_DRC) {
         regressors = read_response_settings(given, plant, radius, study);
         warmup = 10 * MAX(regressors, (int)sqrt(horizon));
@@ -165,7 +172,8 @@ static void *prepare(Job *job, Demand *demand) {
     if (size > MAX_SIZE)
         fail_field(job->cx, param_path(given, "model"), ERROR_TOO_LARGE,
                    "adaptive takes up to %d states, inputs and outputs together.", MAX_SIZE);
-    param_set_default(given, "strategy", json_string(model_has_outputs(&plant.model) ? "drc" : "top_up"));
+    param_set_default(given, "strategy",
+                      json_string(model_has_outputs(&plant.model) ? "drc" : "top_up"));
     Study *study = NEW(job->cx, Study);
     study->strategy = param_choice(given, "strategy", strategies);
     study->truth = plant.model;
@@ -202,13 +210,14 @@ static json_t *run(Job *job, void *prepared) {
         {"cost", record.final_cost.data ? online_spread_json(cx, record.final_cost, 0) : NULL},
         {"optimal_cost", json_double(record.optimal_cost)},
         {"fallback_share", json_double((double)fell_back / study->plan.trials)},
-        {"diverged", json_integer(diverged)}, {"samples", json_integer(study->plan.horizon + warmup)},
-        {"curve", curve});
+        {"diverged", json_integer(diverged)},
+        {"samples", json_integer(study->plan.horizon + warmup)}, {"curve", curve});
 }
 
 const JobType adaptive_job = {
     .name = "adaptive",
-    .summary = "Simulate a learner that controls a plant while it estimates it, and measure regret.",
+    .summary =
+        "Simulate a learner that controls a plant while it estimates it, and measure regret.",
     .params = params,
     .result = result,
     .example = "{\"model\": {\"A\": [[0.9, 0.3], [0, 0.9]], \"B\": [0, 0.3]}, \"horizon\": 1000}",

@@ -58,8 +58,10 @@ static void *prepare(Job *job, Demand *demand) {
     for (int i = 0; i < k; i++)
         letters += (double)strlen(features->texts[i]);
     double evaluation = 3e-8 + 2e-10 * letters + 1e-10 * k * k;
-    demand->seconds = study->plan.trials * (steps * evaluation * (settings->active ? 500 : 30) + 1e-7 * k * k * k);
-    demand->bytes = 2e7 + 2500.0 * study->plan.trials + study->keep_log * 8 * steps * (n + features->lags.p);
+    demand->seconds = study->plan.trials *
+                      (steps * evaluation * (settings->active ? 500 : 30) + 1e-7 * k * k * k);
+    demand->bytes =
+        2e7 + 2500.0 * study->plan.trials + study->keep_log * 8 * steps * (n + features->lags.p);
     demand->creates_dataset = study->keep_log;
     return study;
 }

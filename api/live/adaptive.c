@@ -45,7 +45,8 @@ static const Field assurance_fields[] = {
     {"certified", FIELD_BOOLEAN, "The bound is proved for the set, and the residuals agree."},
     {"cost_bound", FIELD_NUMBER, "On the cost per step of the present law, without its dither."},
     {"fluctuation_bound", FIELD_NUMBER, "The part that is due to noise."},
-    {"offset_bound", FIELD_NUMBER, "The part that is due to resting away from the point asked for."},
+    {"offset_bound", FIELD_NUMBER,
+     "The part that is due to resting away from the point asked for."},
     {"reason", FIELD_TEXT, "Why it is not certified.",
      .choices = CHOICES("too_few_samples", "not_identifiable", "residuals_correlated",
                         "plant_may_drift", "set_too_large", "inputs_saturate")},
@@ -59,7 +60,8 @@ static const Field description_fields[] = {
     {"model", FIELD_OBJECT, "The estimate.", .fields = identified_model_fields},
     {"uncertainty", FIELD_OBJECT, "Its set; null while a state has not varied on its own.",
      .fields = identified_uncertainty_fields},
-    {"residual_p_value", FIELD_NUMBER, "Of the residuals against earlier steps. Under 0.001 fails."},
+    {"residual_p_value", FIELD_NUMBER,
+     "Of the residuals against earlier steps. Under 0.001 fails."},
     {"certificate", FIELD_OBJECT, "For the present law.", .fields = assurance_fields},
     {0},
 };
@@ -88,8 +90,8 @@ static void create(Params given, uint64_t seed, void *argument) {
     AdaptiveSettings *settings = &state->setup.settings;
     Plant plant = blank_plant(given);
     int n = plant.model.B.rows, p = plant.model.B.cols;
-    state->setup =
-        online_read_adaptive(given, &plant, param_choice(given, "strategy", adaptive_strategy_names));
+    state->setup = online_read_adaptive(given, &plant,
+                                        param_choice(given, "strategy", adaptive_strategy_names));
     param_set_default(given, "offset", json_true());
     param_set_default(given, "confidence", json_double(settings->confidence));
     settings->offset = param_bool(given, "offset");
@@ -107,12 +109,13 @@ static void archive_state(Archive *archive, void *argument) {
     State *state = argument;
     AdaptiveSettings *settings = &state->setup.settings;
     Learner *learner = &state->learner;
-    Matrix *matrices[] = {
-        &state->setup.x,       &state->setup.u,         &state->limits.min,    &state->limits.max,
-        &settings->weights.Q,  &settings->weights.R,    &settings->weights.S,  &settings->B,
-        &settings->input_std,  &settings->initial_gain, &settings->limits.min, &settings->limits.max,
-        &learner->moments,     &learner->feedforward,   &learner->K,           &learner->dither,
-        &learner->model,       &learner->guard,         &state->check.moments, &state->check.earlier};
+    Matrix *matrices[] = {&state->setup.x,         &state->setup.u,       &state->limits.min,
+                          &state->limits.max,      &settings->weights.Q,  &settings->weights.R,
+                          &settings->weights.S,    &settings->B,          &settings->input_std,
+                          &settings->initial_gain, &settings->limits.min, &settings->limits.max,
+                          &learner->moments,       &learner->feedforward, &learner->K,
+                          &learner->dither,        &learner->model,       &learner->guard,
+                          &state->check.moments,   &state->check.earlier};
     double *numbers[] = {&settings->exploration, &settings->confidence, &settings->forgetting,
                          &learner->count, &state->check.count};
     bool *flags[] = {&settings->trust_initial_gain, &settings->offset, &learner->warming_up,
@@ -152,9 +155,10 @@ static AdaptiveLoop learn(LiveRequest *request, State *state, Samples samples, c
         // Before there is a model, a log may go from rest to a step test, which is no glitch.
         bool judged = !state->learner.warming_up || samples.transitions.rows == 1;
         if (judged && adaptive_is_glitch(cx, &state->learner, mat_rows(sample, 0, row.n + row.p),
-                               mat_rows(sample, row.n + row.p, row.n)))
+                                         mat_rows(sample, row.n + row.p, row.n)))
             param_fail(request->body, field,
-                       "jumps at step %" PRId64 " by far more than the plant has ever moved. Nothing "
+                       "jumps at step %" PRId64
+                       " by far more than the plant has ever moved. Nothing "
                        "was learned. If the reading is true, start from it with \"restart\": true.",
                        state->link.next - samples.transitions.rows + t);
         for (int j = 0; j < sample.rows; j++)
@@ -192,7 +196,9 @@ static json_t *step(LiveRequest *request, void *argument) {
 
 static json_t *law_json(Context *cx, const State *state) {
     const Learner *learner = &state->learner;
-    const char *phase = learner->warming_up ? "warmup" : learner->fallen_back ? "fallback" : "learning";
+    const char *phase = learner->warming_up    ? "warmup"
+                        : learner->fallen_back ? "fallback"
+                                               : "learning";
     json_t *point = JSON_OF({"x", json_vector(state->setup.x)},
                             {"u", json_vector(mat_add(cx, state->setup.u, learner->feedforward))});
     return JSON_OF({"t", json_integer(state->link.next)}, {"phase", json_string(phase)},
@@ -226,23 +232,26 @@ static json_t *model_json(Context *cx, const AdaptiveSetup *setup, const PlantEs
 static json_t *assurance_json(const Assurance *assurance) {
     if (assurance->reason)
         return JSON_OF({"certified", json_false()}, {"reason", json_string(assurance->reason)});
-    return JSON_OF({"certified", json_true()},
-                   {"cost_bound", json_double(assurance->fluctuation_bound + assurance->offset_bound)},
-                   {"fluctuation_bound", json_double(assurance->fluctuation_bound)},
-                   {"offset_bound", json_double(assurance->offset_bound)});
+    return JSON_OF(
+        {"certified", json_true()},
+        {"cost_bound", json_double(assurance->fluctuation_bound + assurance->offset_bound)},
+        {"fluctuation_bound", json_double(assurance->fluctuation_bound)},
+        {"offset_bound", json_double(assurance->offset_bound)});
 }
 
 static json_t *describe(LiveRequest *request, void *argument) {
     Context *cx = request->cx;
     const State *state = argument;
     const AdaptiveSettings *settings = &state->setup.settings;
-    json_t *reply = JSON_ADD(law_json(cx, state), {"transitions", json_integer(state->learner.steps)},
-                             {"fallbacks", json_integer(state->learner.fallbacks)},
-                             {"model", json_null()}, {"uncertainty", json_null()});
+    json_t *reply =
+        JSON_ADD(law_json(cx, state), {"transitions", json_integer(state->learner.steps)},
+                 {"fallbacks", json_integer(state->learner.fallbacks)}, {"model", json_null()},
+                 {"uncertainty", json_null()});
     Assurance assurance = {.reason = "too_few_samples"};
     if (assurance_assess(cx, settings, &state->learner, &state->check, &assurance)) {
         bool has_set = assurance.estimate.complete && isfinite(assurance.radius);
-        json_t *set = online_uncertainty_json(assurance.set, assurance.radius, settings->confidence);
+        json_t *set =
+            online_uncertainty_json(assurance.set, assurance.radius, settings->confidence);
         JSON_ADD(reply, {"model", model_json(cx, &state->setup, &assurance.estimate)},
                  {"uncertainty", has_set ? set : NULL},
                  {"residual_p_value", json_double(assurance.p_value)});

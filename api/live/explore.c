@@ -32,7 +32,8 @@ static void create(Params given, uint64_t seed, void *argument) {
     state->setup = online_read_explore(given);
     Lags sizes = state->setup.settings.system.features.lags;
     state->link = link_new(given, sizes.m, sizes.p);
-    state->explorer = explore_start(given.cx, &state->setup.settings, random_stream(seed, "explorer", 0));
+    state->explorer =
+        explore_start(given.cx, &state->setup.settings, random_stream(seed, "explorer", 0));
 }
 
 // NULL-terminated.
@@ -53,7 +54,8 @@ static void archive_setup(Archive *archive, ExploreSetup *setup, int n, int p) {
     setup->names = archive_texts(archive, setup->names, n + p);
     const char *const *texts = archive_texts(archive, system->features.texts, count);
     if (archive->loading)
-        system->features = features_compile(archive->cx, texts, count, setup->names, n, p, "features");
+        system->features =
+            features_compile(archive->cx, texts, count, setup->names, n, p, "features");
     archive_bool(archive, &system->increment);
     archive_matrix(archive, &system->inputs.box.min);
     archive_matrix(archive, &system->inputs.box.max);
@@ -90,8 +92,8 @@ static void learn(LiveRequest *request, State *state, Samples samples, const cha
     int n = state->link.n, p = state->link.p;
     for (int t = 0; t < samples.transitions.rows; t++) {
         Matrix all = {2 * n + p, 1, mat_row(samples.transitions, t)};
-        if (!explore_learn(request->cx, &state->setup.settings, &state->explorer, mat_rows(all, 0, n),
-                           mat_rows(all, n, p), mat_rows(all, n + p, n)))
+        if (!explore_learn(request->cx, &state->setup.settings, &state->explorer,
+                           mat_rows(all, 0, n), mat_rows(all, n, p), mat_rows(all, n + p, n)))
             param_fail(request->body, field,
                        "completes a transition at which a feature is undefined or overflows. "
                        "Nothing was learned. To skip it, send \"restart\": true.");
@@ -131,8 +133,9 @@ static json_t *describe(LiveRequest *request, void *argument) {
     const State *state = argument;
     SymmetricEigen eigen = linalg_symmetric_eigen(cx, explore_gram(cx, &state->explorer));
     Matrix weakest = mat_block(cx, eigen.vectors, 0, 0, eigen.vectors.rows, 1);
-    json_t *reply = JSON_ADD(counts_json(state), {"excitation", json_double(fmax(eigen.values[0], 0))},
-                             {"least_certain", json_vector(weakest)}, {"model", json_null()});
+    json_t *reply =
+        JSON_ADD(counts_json(state), {"excitation", json_double(fmax(eigen.values[0], 0))},
+                 {"least_certain", json_vector(weakest)}, {"model", json_null()});
     online_describe_explorer(cx, &state->setup, &state->explorer, reply);
     return reply;
 }

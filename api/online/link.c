@@ -71,7 +71,8 @@ static uint64_t digest_of(uint64_t hash, Matrix M) {
 
 static void require_plausible(Params body, const char *name, Matrix rows, Limits range) {
     if (mat_max_abs(rows) > LARGEST_SAMPLE)
-        param_fail(body, name, "has a number beyond %g. Nothing was learned from it.", LARGEST_SAMPLE);
+        param_fail(body, name, "has a number beyond %g. Nothing was learned from it.",
+                   LARGEST_SAMPLE);
     for (size_t i = 0; range.min.data && i < mat_size(rows); i++) {
         size_t column = i % (size_t)range.min.rows;
         if (rows.data[i] < range.min.data[column] || rows.data[i] > range.max.data[column])
@@ -109,7 +110,8 @@ static Matrix as_row(Matrix vector) {
 Samples link_take_step(Params body, PlantLink *link) {
     Context *cx = body.cx;
     Matrix state = param_matrix(body, "state", link->n, 1);
-    Matrix applied = param_has(body, "applied") ? param_matrix(body, "applied", link->p, 1) : (Matrix){0};
+    Matrix applied =
+        param_has(body, "applied") ? param_matrix(body, "applied", link->p, 1) : (Matrix){0};
     require_plausible(body, "state", state, link->sensor_range);
     require_plausible(body, "applied", applied, (Limits){0});
     Samples samples = admit(body, link, 1, digest_of(digest_of('s', state), applied));

@@ -20,7 +20,7 @@ typedef struct {
 #define SENSOR_RANGE_FIELD                                                                         \
     {                                                                                              \
         "sensor_range", FIELD_OBJECT, "A state outside this is refused as a bad sample.",          \
-            .fields = regulator_limits_fields                                                          \
+            .fields = regulator_limits_fields                                                      \
     }
 
 extern const Field link_step_fields[], link_step_reply[], link_batch_fields[];

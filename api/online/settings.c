@@ -10,7 +10,8 @@ const char *const adaptive_strategy_names[] = {ADAPTIVE_STRATEGIES, NULL};
 
 const Field online_warmup_fields[] = {
     {"steps", FIELD_INTEGER, "How many.", .min = 0, .max = 1e8},
-    {"input_std", FIELD_MATRIX, "The dither's deviation on each input. No later dither exceeds it."},
+    {"input_std", FIELD_MATRIX,
+     "The dither's deviation on each input. No later dither exceeds it."},
     {0},
 };
 
@@ -31,7 +32,8 @@ const char *const *online_read_names(Params params, const char *name, char lette
     const json_t *given = param_json(params, name);
     double size = json_is_array(given) ? (double)json_array_size(given) : json_number_value(given);
     if (size < 1 || size > most || size != floor(size))
-        param_fail(params, name, "must be a count from 1 to %d, or a list of that many names.", most);
+        param_fail(params, name, "must be a count from 1 to %d, or a list of that many names.",
+                   most);
     if (json_is_array(given))
         return param_texts(params, name, count);
     *count = (int)size;
@@ -105,15 +107,18 @@ AdaptiveSetup online_read_adaptive(Params params, const Plant *plant, AdaptiveSt
     param_weight(params, "R", p, DEFINITE);
     read_point(params, plant, &setup);
     settings->trust_initial_gain = param_has(params, "initial_gain");
-    settings->initial_gain = settings->trust_initial_gain ? param_matrix(params, "initial_gain", p, n)
-                                                          : mat_zeros(cx, p, n);
+    settings->initial_gain = settings->trust_initial_gain
+                                 ? param_matrix(params, "initial_gain", p, n)
+                                 : mat_zeros(cx, p, n);
     Limits limits = regulator_read_limits(params, "input_limits", p);
     if (limits.min.data)
-        settings->limits = (Limits){mat_sub(cx, limits.min, setup.u), mat_sub(cx, limits.max, setup.u)};
+        settings->limits =
+            (Limits){mat_sub(cx, limits.min, setup.u), mat_sub(cx, limits.max, setup.u)};
     settings->input_std = online_usual_dither(cx, plant, limits);
     settings->warmup = online_read_warmup(params, MAX(100, 10 * (n + p)), &settings->input_std);
     settings->forgetting = read_forgetting(params, 2 * n + p + 1);
-    settings->confidence = param_has(params, "confidence") ? param_number(params, "confidence") : 0.95;
+    settings->confidence =
+        param_has(params, "confidence") ? param_number(params, "confidence") : 0.95;
 
     if (strategy == ADAPTIVE_KNOWN_B) {
         online_refuse(params, CHOICES("exploration"), "has no effect: known_b does not explore.");
@@ -167,9 +172,9 @@ ExploreSetup online_read_explore(Params params) {
     FeatureMap features = features_read(params, "features", setup.names, n, p);
     if (lags_regressors(features.lags) != n + p)
         param_fail(params, "features", "may not look back in time here. Make past values states.");
-    settings->system = (FeatureSystem){features, param_bool(params, "increment"),
-                                       read_input_set(params, p),
-                                       regulator_read_limits(params, "state_limits", n)};
+    settings->system =
+        (FeatureSystem){features, param_bool(params, "increment"), read_input_set(params, p),
+                        regulator_read_limits(params, "state_limits", n)};
     settings->forgetting = read_forgetting(params, features.count);
     settings->active = strcmp(param_text(params, "strategy"), "active") == 0;
     settings->horizon = 1;
@@ -196,15 +201,16 @@ void online_describe_explorer(Context *cx, const ExploreSetup *setup, const Expl
     Fit fit;
     if (!explore_fit(cx, explorer, &fit))
         return;
-    FeatureModel model = {system->features, fit.coefficients, mat_zeros(cx, n, 1), system->increment};
+    FeatureModel model = {system->features, fit.coefficients, mat_zeros(cx, n, 1),
+                          system->increment};
     json_t *unseen = json_array(), *uncertainty = json_null();
     for (int i = 0; i < k; i++)
         if (fit.dependent[i])
             json_array_append_new(unseen, json_string(system->features.texts[i]));
     double radius = moments_radius(n, k, explorer->count, EXPLORE_CONFIDENCE);
     if (fit.rank == k && isfinite(radius))
-        uncertainty = online_uncertainty_json((Uncertainty){fit.W, mat_scaled(cx, radius, fit.spread)},
-                                              radius, EXPLORE_CONFIDENCE);
+        uncertainty = online_uncertainty_json(
+            (Uncertainty){fit.W, mat_scaled(cx, radius, fit.spread)}, radius, EXPLORE_CONFIDENCE);
     JSON_ADD(reply,
              {"model", JSON_ADD(features_model_json(&model), {"W", json_matrix(fit.W)},
                                 {"states", json_strings(setup->names, n)},

@@ -15,8 +15,8 @@ enum { MAX_LEVELS = 60, POLES_TRIED = 6, MAX_CLIMB_STEPS = 60 };
 #define LEVEL_MARGIN 9e-7 // how far above the best gain a level is set
 
 struct FrequencyResponse {
-    StateSpace system;     // balanced, with an upper Hessenberg A
-    double complex *C;     // the system's, for the complex product
+    StateSpace system; // balanced, with an upper Hessenberg A
+    double complex *C; // the system's, for the complex product
 
     // Scratch.
     double complex *table; // [zI - A, B]
@@ -274,7 +274,8 @@ static Sample highest_between(Context *cx, FrequencyResponse *response, const do
             around = i;
         }
     }
-    return best.gain <= known ? best : climb(cx, response, angles[around], best, angles[around + 1]);
+    return best.gain <= known ? best
+                              : climb(cx, response, angles[around], best, angles[around + 1]);
 }
 
 static HInfinity peak_of_stable(Context *cx, FrequencyResponse *response, Eigen poles) {

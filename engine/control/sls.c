@@ -28,7 +28,7 @@ typedef struct {
     Matrix dynamics, cost;
     Matrix left, exposure; // the errors are left^(1/2) F exposure
     double split;          // for balls: a first share of the budget for A
-    Matrix loop, P; // of the model's own optimal gain
+    Matrix loop, P;        // of the model's own optimal gain
     Matrix frames[MAX_FRAMES];
     int frame_count;
 } Setting;

@@ -7,9 +7,9 @@
 
 #include <math.h>
 
-#define RUNAWAY 10.0  // times the warm-up's root mean square
-#define PATIENCE 1.5  // how much further the state may go after each fallback
-#define GLITCH 5.0 // runaways in one step
+#define RUNAWAY 10.0 // times the warm-up's root mean square
+#define PATIENCE 1.5 // how much further the state may go after each fallback
+#define GLITCH 5.0   // runaways in one step
 #define EPOCH_SHARE 0.1
 
 // A first look, to set the guard, comes as soon as a fit could be made.
@@ -111,7 +111,8 @@ bool adaptive_is_glitch(Context *cx, const Learner *learner, Matrix z, Matrix ne
     ArenaMark mark = arena_mark(cx);
     Matrix predicted = mat_mul(cx, learner->model, z);
     double miss = guarded_size(learner, mat_sub(cx, next, predicted));
-    double size = fmax(guarded_size(learner, mat_rows(z, 0, next.rows)), guarded_size(learner, predicted));
+    double size =
+        fmax(guarded_size(learner, mat_rows(z, 0, next.rows)), guarded_size(learner, predicted));
     arena_release(cx, mark);
     return miss > GLITCH * fmax(1, 2 * size);
 }
@@ -128,9 +129,9 @@ void adaptive_fall_back(const AdaptiveSettings *settings, Learner *learner) {
 static bool holds_fallback(Context *cx, const AdaptiveSettings *settings,
                            const PlantEstimate *estimate, Learner *learner, Matrix x) {
     bool away = learner->fallen_back && guarded_size(learner, x) > 1;
-    learner->can_fall_back =
-        (settings->trust_initial_gain && !away) ||
-        lyapunov_is_stable(cx, model_closed_loop(cx, estimate->A, estimate->B, settings->initial_gain));
+    learner->can_fall_back = (settings->trust_initial_gain && !away) ||
+                             lyapunov_is_stable(cx, model_closed_loop(cx, estimate->A, estimate->B,
+                                                                      settings->initial_gain));
     if (away && learner->can_fall_back)
         return true;
     // A wider guard lets a stable gain with large excursions settle in after a few fallbacks.
@@ -165,8 +166,9 @@ static void start_epoch(Context *cx, const AdaptiveSettings *settings, Learner *
     }
     if (!holds_fallback(cx, settings, &estimate, learner, x) &&
         adaptive_choose(cx, settings, &estimate, epoch, learner))
-        mat_assign(learner->feedforward, adaptive_feedforward(cx, estimate.A, estimate.B, estimate.c,
-                                                              settings->weights, learner->K));
+        mat_assign(learner->feedforward,
+                   adaptive_feedforward(cx, estimate.A, estimate.B, estimate.c, settings->weights,
+                                        learner->K));
 }
 
 void adaptive_update(Context *cx, const AdaptiveSettings *settings, Learner *learner, Matrix x) {

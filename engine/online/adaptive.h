@@ -25,9 +25,9 @@ typedef struct {
     Matrix B;                // for ADAPTIVE_KNOWN_B
     bool offset;             // the model has a constant term
     int warmup;
-    Matrix input_std;            // of the warm-up's dither, which no later dither exceeds
-    Limits limits; // on the inputs
-    double exploration;          // multiplies the strategy's dither, or its spread of models
+    Matrix input_std;   // of the warm-up's dither, which no later dither exceeds
+    Limits limits;      // on the inputs
+    double exploration; // multiplies the strategy's dither, or its spread of models
     double confidence;
     double forgetting; // the weight that a sample keeps at each step
 } AdaptiveSettings;

@@ -26,7 +26,8 @@ static Matrix input_part(Context *cx, Matrix plant) {
 
 static bool optimum_of(Context *cx, Matrix plant, Weights weights, Optimum *optimum) {
     int n = plant.rows;
-    *optimum = (Optimum){plant, mat_uninitialized(cx, plant.cols - n, n), mat_uninitialized(cx, n, n)};
+    *optimum =
+        (Optimum){plant, mat_uninitialized(cx, plant.cols - n, n), mat_uninitialized(cx, n, n)};
     return riccati_try(cx, state_part(cx, plant), input_part(cx, plant), weights, optimum->K,
                        optimum->P);
 }
@@ -56,7 +57,8 @@ static double missing_variance(Context *cx, const AdaptiveSettings *settings,
     double ignorance = 0, kept = pow(settings->forgetting, epoch);
     for (int i = 0; i < p; i++)
         ignorance += AT(estimate->spread, n + i, n + i) * unit[i] * unit[i];
-    double wanted = 2 * c * sqrt(kept * count + epoch) * settings->exploration * settings->exploration;
+    double wanted =
+        2 * c * sqrt(kept * count + epoch) * settings->exploration * settings->exploration;
     return (wanted - kept * p / ignorance) / epoch;
 }
 
@@ -86,7 +88,8 @@ static void thompson_gain(Context *cx, const AdaptiveSettings *settings,
     for (int draw = 0; draw < THOMPSON_DRAWS; draw++) {
         Matrix noise = random_normal_matrix(cx, random, left.rows, right.rows);
         Matrix plant = mat_copy(cx, optimum->plant);
-        mat_gemm(plant, settings->exploration, mat_mul(cx, left, noise), PLAIN, right, TRANSPOSED, 1);
+        mat_gemm(plant, settings->exploration, mat_mul(cx, left, noise), PLAIN, right, TRANSPOSED,
+                 1);
         Optimum drawn;
         if (optimum_of(cx, plant, settings->weights, &drawn) && stabilizes(cx, estimate, drawn.K)) {
             *optimum = drawn;
@@ -137,10 +140,12 @@ static void optimistic_gain(Context *cx, const AdaptiveSettings *settings,
 bool adaptive_choose(Context *cx, const AdaptiveSettings *settings, const PlantEstimate *estimate,
                      int64_t epoch, Learner *learner) {
     Optimum optimum;
-    bool found = optimum_of(cx, mat_hstack(cx, estimate->A, estimate->B), settings->weights, &optimum);
+    bool found =
+        optimum_of(cx, mat_hstack(cx, estimate->A, estimate->B), settings->weights, &optimum);
     double variance = found ? 0 : 1, strength = settings->exploration * settings->exploration;
     if (found && settings->strategy == ADAPTIVE_TOP_UP)
-        variance = missing_variance(cx, settings, estimate, &optimum, learner->count, (double)epoch);
+        variance =
+            missing_variance(cx, settings, estimate, &optimum, learner->count, (double)epoch);
     if (found && settings->strategy == ADAPTIVE_CE)
         variance = strength / sqrt(learner->count);
     if (found && settings->strategy == ADAPTIVE_ROBUST) {

@@ -62,7 +62,8 @@ static double residual_p_value(Context *cx, RowLayout row, const ResidualCheck *
     Fit plain, longer;
     if (!moments_fit(cx, check->moments, row.next + length, check->count, &longer) ||
         longer.dof < LEAST_CHECK_DOF + row.n ||
-        !moments_fit(cx, mat_congruence(cx, chosen, check->moments), row.next, check->count, &plain))
+        !moments_fit(cx, mat_congruence(cx, chosen, check->moments), row.next, check->count,
+                     &plain))
         return NAN;
     int added = longer.rank - plain.rank;
     double statistic = (longer.dof - (row.n - added + 1) / 2.0) *
@@ -80,7 +81,8 @@ static bool has_headroom(Context *cx, const AdaptiveSettings *settings,
     Matrix X;
     if (!settings->limits.min.data)
         return true;
-    if (!lyapunov_covariance(cx, model_closed_loop(cx, estimate->A, estimate->B, K), estimate->W, &X))
+    if (!lyapunov_covariance(cx, model_closed_loop(cx, estimate->A, estimate->B, K), estimate->W,
+                             &X))
         return false;
     Matrix U = mat_congruence(cx, mat_transpose(cx, K), X);
     for (int i = 0; i < K.rows; i++) {
@@ -112,7 +114,8 @@ static double offset_bound(Context *cx, const AdaptiveSettings *settings, const 
     mat_scale(mean_error, sqrt(radius / learner->count));
     Offsets offsets = {lever, mat_zeros(cx, row.n, 1), mean_error};
     double resting = mat_congruence(cx, z, weights_joint(cx, settings->weights)).data[0];
-    double root = sqrt(fmax(resting, 0)) + sqrt(allowance_for_offsets(cx, problem, learner->K, offsets));
+    double root =
+        sqrt(fmax(resting, 0)) + sqrt(allowance_for_offsets(cx, problem, learner->K, offsets));
     return root * root;
 }
 
@@ -128,7 +131,8 @@ static const char *prove(Context *cx, const AdaptiveSettings *settings, const Le
     if (settings->forgetting < 1) // the set then holds an average of past plants, not today's
         return "plant_may_drift";
 
-    Matrix W = mat_scaled(cx, allowance_for_noise(estimate->dof, settings->confidence), estimate->W);
+    Matrix W =
+        mat_scaled(cx, allowance_for_noise(estimate->dof, settings->confidence), estimate->W);
     RobustProblem problem = {estimate->A, estimate->B, W, settings->weights, assurance->set};
     Guarantee guarantee;
     if (!robust_certify(cx, &problem, learner->K, &guarantee))
@@ -149,7 +153,8 @@ bool assurance_assess(Context *cx, const AdaptiveSettings *settings, const Learn
     if (!adaptive_estimate(cx, settings, learner, &assurance->estimate))
         return false;
     assurance->radius = moments_radius(row.n, row.next, learner->count, settings->confidence);
-    assurance->set = (Uncertainty){estimate->W, mat_scaled(cx, assurance->radius, estimate->spread)};
+    assurance->set =
+        (Uncertainty){estimate->W, mat_scaled(cx, assurance->radius, estimate->spread)};
     assurance->p_value = residual_p_value(cx, row, check);
     assurance->reason = prove(cx, settings, learner, assurance);
     return true;

@@ -72,7 +72,8 @@ static Matrix reestimate(Context *cx, Explorer *explorer) {
 static bool take_opportunity(Context *cx, const ExploreSettings *settings, Explorer *explorer,
                              Matrix x, Matrix input) {
     PlanningProblem problem = {&settings->system, explorer->coefficients, x, explorer->novelty};
-    bool promising = planner_search(cx, &problem, &explorer->random, 1, input) >= settings->beta / 4;
+    bool promising =
+        planner_search(cx, &problem, &explorer->random, 1, input) >= settings->beta / 4;
     return promising && planner_polish(cx, &problem, input) >= settings->beta;
 }
 
@@ -89,7 +90,8 @@ static void track(Context *cx, const ExploreSettings *settings, const Explorer *
 
 static void decide_actively(Context *cx, const ExploreSettings *settings, Explorer *explorer,
                             Matrix x, Matrix input) {
-    Matrix measure = explorer->position == settings->horizon ? reestimate(cx, explorer) : (Matrix){0};
+    Matrix measure =
+        explorer->position == settings->horizon ? reestimate(cx, explorer) : (Matrix){0};
     if (take_opportunity(cx, settings, explorer, x, input)) {
         explorer->opportunities++;
         explorer->position = settings->horizon;

@@ -10,10 +10,10 @@
 
 typedef struct {
     FeatureSystem system;
-    bool active;  // otherwise every input is random
-    int warmup;   // random steps before the first plan
-    int horizon;  // steps in a plan
-    double beta;  // a measurement with phi' G^-1 phi above it is taken at once
+    bool active; // otherwise every input is random
+    int warmup;  // random steps before the first plan
+    int horizon; // steps in a plan
+    double beta; // a measurement with phi' G^-1 phi above it is taken at once
     double forgetting;
 } ExploreSettings;
 

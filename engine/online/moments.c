@@ -43,7 +43,8 @@ bool moments_fit(Context *cx, Matrix moments, int regressors, double count, Fit 
 
     Matrix inverse = linalg_solve_lower(cx, root, PLAIN, kept);
     Matrix noise = mat_block(cx, factor, regressors, regressors, targets, targets);
-    fit->coefficients = mat_mul(cx, mat_block(cx, factor, regressors, 0, targets, regressors), inverse);
+    fit->coefficients =
+        mat_mul(cx, mat_block(cx, factor, regressors, 0, targets, regressors), inverse);
     fit->spread = mat_mul_tn(cx, inverse, inverse);
     fit->W = mat_mul_nt(cx, noise, noise);
     for (int i = 0; i < targets; i++)

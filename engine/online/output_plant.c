@@ -8,7 +8,8 @@ Innovations output_innovations(Context *cx, const Model *model) {
     Innovations form = {model->A.rows, model->B.cols, model->C.rows, filter.predictor_gain,
                         filter.innovation};
     form.noise = linalg_factor_semidefinite(cx, form.covariance);
-    form.dynamics = mat_hstack(cx, mat_hstack(cx, model->A, model->B), mat_mul(cx, form.L, form.noise));
+    form.dynamics =
+        mat_hstack(cx, mat_hstack(cx, model->A, model->B), mat_mul(cx, form.L, form.noise));
     form.readout = mat_hstack(cx, mat_hstack(cx, model->C, model->D), form.noise);
     return form;
 }

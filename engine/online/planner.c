@@ -31,8 +31,9 @@ void planner_random_input(const FeatureSystem *system, Random *random, double *i
     const InputSet *set = &system->inputs;
     int p = system->features.lags.p;
     for (int i = 0; i < p; i++)
-        input[i] = set->box.min.data ? set->box.min.data[i] + 2 * half_range(set, i) * random_uniform(random)
-                                 : random_normal(random);
+        input[i] = set->box.min.data
+                       ? set->box.min.data[i] + 2 * half_range(set, i) * random_uniform(random)
+                       : random_normal(random);
     if (set->box.min.data)
         project(system, input);
     else
@@ -54,7 +55,8 @@ static void propose_input(const FeatureSystem *system, Random *random, bool edge
 }
 
 // Fills the rows from `first` to `end`, holding each input for a random while.
-static void propose(const FeatureSystem *system, Random *random, Matrix inputs, int first, int end) {
+static void propose(const FeatureSystem *system, Random *random, Matrix inputs, int first,
+                    int end) {
     double draw = random_uniform(random), change = draw * draw * draw;
     bool edge = random_uniform(random) < 0.75;
     for (int t = first; t < end; t++) {
@@ -75,7 +77,8 @@ typedef struct {
 static Batch batch_new(Context *cx, const PlanningProblem *problem, int count) {
     const FeatureMap *map = &problem->system->features;
     Batch batch = {mat_uninitialized(cx, count, map->lags.m + map->lags.p),
-                   mat_uninitialized(cx, count, map->count), mat_uninitialized(cx, count, map->lags.m)};
+                   mat_uninitialized(cx, count, map->count),
+                   mat_uninitialized(cx, count, map->lags.m)};
     for (int c = 0; c < count; c++)
         memcpy(mat_row(batch.points, c), problem->start.data, map->lags.m * sizeof(double));
     return batch;
@@ -157,7 +160,8 @@ static int best_of(const double *scores, int count) {
 static void mutate(const FeatureSystem *system, Random *random, Matrix inputs) {
     if (random_bits(random) & 1) {
         int first = (int)random_below(random, inputs.rows);
-        propose(system, random, inputs, first, first + 1 + (int)random_below(random, inputs.rows - first));
+        propose(system, random, inputs, first,
+                first + 1 + (int)random_below(random, inputs.rows - first));
         return;
     }
     double size = random_uniform(random) / (system->inputs.box.min.data ? 1 : sqrt(inputs.cols));
@@ -214,7 +218,8 @@ static Matrix ascent(Context *cx, const PlanningProblem *problem, Matrix inputs)
     Matrix direction = mat_uninitialized(cx, inputs.rows, p), adjoint = mat_zeros(cx, n, 1);
     for (int t = inputs.rows - 1; t >= 0; t--) {
         ArenaMark mark = arena_mark(cx);
-        Matrix measured = mat_mul(cx, problem->measure, (Matrix){features.cols, 1, mat_row(features, t)});
+        Matrix measured =
+            mat_mul(cx, problem->measure, (Matrix){features.cols, 1, mat_row(features, t)});
         if (problem->target.data)
             measured = mat_sub(cx, problem->target, measured);
         Matrix by_feature = mat_mul_tn(cx, problem->measure, measured);
@@ -233,7 +238,8 @@ static Matrix ascent(Context *cx, const PlanningProblem *problem, Matrix inputs)
 }
 
 // Tries a whole range of step lengths in one batch. Returns the best score, with its inputs.
-static double line_search(Context *cx, const PlanningProblem *problem, Matrix inputs, double current) {
+static double line_search(Context *cx, const PlanningProblem *problem, Matrix inputs,
+                          double current) {
     Matrix direction = ascent(cx, problem, inputs);
     double size = mat_max_abs(direction), scores[STEP_LENGTHS];
     if (!(size > 0) || isinf(size))

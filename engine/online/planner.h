@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     FeatureMap features; // of [x; u]
-    bool increment;     // the features give x[t+1] - x[t]
+    bool increment;      // the features give x[t+1] - x[t]
     InputSet inputs;
     Limits states; // plans stay within them if they can; may be absent
 } FeatureSystem;

@@ -46,7 +46,8 @@ static void run_group(Context *cx, size_t index, void *argument) {
     int first = (int)index * QUAD, lanes = MIN(QUAD, groups->plan.trials - first);
     TrialGroup group = {first, lanes, random_lanes(groups->plan.seed, "trials", index * LANES)};
     groups->run(cx, groups->study, group, groups->record);
-    context_progress(cx, (double)(atomic_fetch_add(&groups->done, lanes) + lanes) / groups->plan.trials);
+    context_progress(cx, (double)(atomic_fetch_add(&groups->done, lanes) + lanes) /
+                             groups->plan.trials);
 }
 
 void trials_run(Context *cx, TrialPlan plan, GroupRunner *run, const void *study,

@@ -110,8 +110,9 @@ TrialRecord trials_adaptive(Context *cx, const Model *truth, const AdaptiveSetti
         mat_set_block(departure, 0, row.n, mat_scaled(cx, -1, hold));
     }
     Matrix H = mat_add(cx, weights.R, mat_congruence(cx, truth->B, best.P));
-    Study study = {truth,    settings, plan.seed, mat_hstack(cx, truth->A, truth->B),
-                   dynamics, mat_mul_tn(cx, linalg_factor_semidefinite(cx, H), departure)};
+    Study study = {truth,     settings,
+                   plan.seed, mat_hstack(cx, truth->A, truth->B),
+                   dynamics,  mat_mul_tn(cx, linalg_factor_semidefinite(cx, H), departure)};
 
     TrialRecord record = trials_record_new(cx, plan);
     record.final_cost = mat_zeros(cx, plan.trials, 1);

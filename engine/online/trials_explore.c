@@ -35,7 +35,8 @@ static void take_step(Context *cx, const Study *study, Explorer *explorer, Rando
     mat_assign(x, next);
 }
 
-static void measure(Context *cx, const Study *study, const Explorer *explorer, int trial, int point) {
+static void measure(Context *cx, const Study *study, const Explorer *explorer, int trial,
+                    int point) {
     Matrix error = mat_copy(cx, study->truth->coefficients);
     Fit fit;
     if (explore_fit(cx, explorer, &fit))
@@ -49,7 +50,8 @@ static void run_trial(Context *cx, size_t trial, void *argument) {
     Study *study = argument;
     ExploreRecord *record = study->record;
     Random noise = random_stream(study->plan.seed, "plant", trial);
-    Explorer own = explore_start(cx, study->settings, random_stream(study->plan.seed, "explorer", trial));
+    Explorer own =
+        explore_start(cx, study->settings, random_stream(study->plan.seed, "explorer", trial));
     Explorer *explorer = trial == 0 ? &record->explorer : &own;
     Matrix x = mat_copy(cx, study->truth->start), log = trial == 0 ? record->log : (Matrix){0};
     double total = (double)study->plan.horizon * study->plan.trials;

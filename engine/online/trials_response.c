@@ -52,8 +52,8 @@ VECTORIZED static void excite(Context *cx, Learners *learners, Quad *moments) {
     }
 }
 
-// Steps are scaled by a bound on the cost's curvature in each input. The ball keeps the loop through
-// the error in G below a gain of about 1, with signals measured against their deviations.
+// Steps are scaled by a bound on the cost's curvature in each input. The ball keeps the loop
+// through the error in G below a gain of about 1, with signals measured against their deviations.
 static void set_scales(Context *cx, Learners *learners, int lane, const Fit *fit) {
     const OutputLearning *settings = learners->study->settings;
     int p = learners->p;
@@ -106,7 +106,8 @@ ALWAYS_INLINE void differentiate(Learners *learners) {
     for (int i = 0; i < past + p; i++)
         inputs[i] = (Quad){0};
     for (int lag = 0; lag <= learners->lags; lag++)
-        quad_add_product(inputs + lag * p, learners->M, p, learners->span, learners->nature + lag * m);
+        quad_add_product(inputs + lag * p, learners->M, p, learners->span,
+                         learners->nature + lag * m);
     for (int j = 0; j < m; j++)
         output[j] = learners->nature[j];
     quad_add_product(output, learners->G, m, past, inputs + p);
@@ -237,7 +238,8 @@ TrialRecord trials_disturbance_response(Context *cx, const Model *truth,
     TrialRecord record = trials_record_new(cx, plan);
     Matrix on_noise = mat_block(cx, study.mistake, 0, n + p, p, study.form.m);
     Matrix per_innovation = mat_add(cx, settings->Q, mat_congruence(cx, study.form.L, P));
-    record.optimal_cost = mat_dot(per_innovation, study.form.covariance) - mat_dot(on_noise, on_noise);
+    record.optimal_cost =
+        mat_dot(per_innovation, study.form.covariance) - mat_dot(on_noise, on_noise);
     trials_run(cx, plan, run_group, &study, &record);
     return record;
 }

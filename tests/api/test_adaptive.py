@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import scipy.linalg as sl
-from support.daemon import SANITIZER
 from support.control import LAPLACIAN, gain_cost, identify_states, optimal_gain
+from support.daemon import SANITIZER
 
 I3 = np.eye(3)
 CAUTIOUS = optimal_gain(LAPLACIAN, I3, 1e-3 * I3, I3)

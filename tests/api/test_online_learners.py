@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support.daemon import SANITIZER
 from support.control import gain_cost, optimal_gain, spectral_radius
+from support.daemon import SANITIZER
 
 I2, I1 = np.eye(2), np.eye(1)
 STABLE = np.array([[0.8, 0.3], [0, 0.7]]), np.array([[0.0], [1]])

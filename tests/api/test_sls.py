@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.linalg as sl
 from scipy.optimize import minimize_scalar
-from support.daemon import SANITIZER
 from support.control import LAPLACIAN, random_plant, spectral_radius
+from support.daemon import SANITIZER
 
 I3 = np.eye(3)
 BENCHMARK = {"model": {"A": LAPLACIAN, "B": I3}, "Q": 1e-3, "R": 1}

@@ -9,8 +9,8 @@ import statistics
 import time
 
 import numpy as np
-from support.daemon import encode
 from support.control import LAPLACIAN, optimal_gain, random_plant
+from support.daemon import encode
 
 from bench import Row, best_time, time_job
 
@@ -54,7 +54,10 @@ def numpy_trials(A, B, K, trials, rng):
 
 
 def adaptive_rows(daemon, rng):
-    for (A, B), trials, targets in (((LAPLACIAN, np.eye(3)), 200, (100, 5)), (random_plant(rng, 12, 4, 0.9), 48, (2, 2))):
+    for (A, B), trials, targets in (
+        ((LAPLACIAN, np.eye(3)), 200, (100, 5)),
+        (random_plant(rng, 12, 4, 0.9), 48, (2, 2)),
+    ):
         n, p = B.shape
         K = optimal_gain(A, B, 1e-3 * np.eye(n), np.eye(p))
         params = {"model": {"A": A, "B": B}, "initial_gain": K, "trials": trials, "warmup": {"steps": WARMUP}}
@@ -116,10 +119,15 @@ def live_rows(daemon, rng):
     store.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE log (value)")
     learners = [("adaptive", {"states": n, "inputs": n}) for n in (3, 12)]
     for kind, params in learners + [("explore", sine_system(n)) for n in (2, 12)]:
-        path, n = "/v1/learners/" + daemon.post("/v1/learners", {"type": kind, "params": params})["id"], params["states"]
+        path, n = (
+            "/v1/learners/" + daemon.post("/v1/learners", {"type": kind, "params": params})["id"],
+            params["states"],
+        )
         t = 0
         for history in (1000, 50_000) if n < 12 else (1000,):
-            body = encode({"t": t, "states": rng.standard_normal((history, n)), "inputs": rng.uniform(-1, 1, (history, n))})
+            body = encode(
+                {"t": t, "states": rng.standard_normal((history, n)), "inputs": rng.uniform(-1, 1, (history, n))}
+            )
             upload = timed(lambda path=path, body=body: daemon.post(f"{path}/batch", body))
             steps, commits = [], []
             for step in range(t + history, t := t + history + 100):

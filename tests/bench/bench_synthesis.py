@@ -9,8 +9,8 @@ import cvxpy as cp
 import numpy as np
 import scipy.linalg as sl
 import scipy.sparse as sp
-from support.daemon import encode, packed
 from support.control import optimal_gain, random_plant
+from support.daemon import encode, packed
 
 from bench import Row, best_time, time_job
 
