@@ -2,6 +2,8 @@
 // they can, and copy only where they must.
 #include "engine/core/linalg.h"
 
+#include "engine/core/tiny.h"
+
 #include <assert.h>
 #include <cblas.h>
 #include <float.h>
@@ -31,44 +33,6 @@ static Matrix scratch_copy(Context *cx, Matrix A) {
     return mat_copy(cx, A);
 }
 
-static void swap_rows(Matrix M, int first, int second) {
-    for (int j = 0; j < M.cols; j++) {
-        double kept = AT(M, first, j);
-        AT(M, first, j) = AT(M, second, j);
-        AT(M, second, j) = kept;
-    }
-}
-
-// Gaussian elimination with partial pivoting. Destroys A, and turns X into A^-1 X.
-static bool solve_small(Matrix A, Matrix X) {
-    int n = A.rows;
-    for (int k = 0; k < n; k++) {
-        int pivot = k;
-        for (int i = k + 1; i < n; i++)
-            if (fabs(AT(A, i, k)) > fabs(AT(A, pivot, k)))
-                pivot = i;
-        if (AT(A, pivot, k) == 0)
-            return false;
-        swap_rows(A, k, pivot);
-        swap_rows(X, k, pivot);
-        for (int i = k + 1; i < n; i++) {
-            double factor = AT(A, i, k) / AT(A, k, k);
-            for (int j = k + 1; j < n; j++)
-                AT(A, i, j) -= factor * AT(A, k, j);
-            for (int j = 0; j < X.cols; j++)
-                AT(X, i, j) -= factor * AT(X, k, j);
-        }
-    }
-    for (int k = n - 1; k >= 0; k--)
-        for (int j = 0; j < X.cols; j++) {
-            double rest = AT(X, k, j);
-            for (int i = k + 1; i < n; i++)
-                rest -= AT(A, k, i) * AT(X, i, j);
-            AT(X, k, j) = rest / AT(A, k, k);
-        }
-    return true;
-}
-
 static bool solve_large(Context *cx, Matrix A, Matrix X) {
     int n = A.rows;
     Matrix factors = mat_transpose(cx, A);
@@ -91,8 +55,9 @@ bool linalg_try_solve(Context *cx, Matrix A, Matrix B, Matrix *X) {
     if (!mat_is_finite(A))
         return false;
     ArenaMark mark = arena_mark(cx);
-    bool solved = A.rows <= SMALL_ORDER || B.cols == 0 ? solve_small(mat_copy(cx, A), *X)
-                                                       : solve_large(cx, A, *X);
+    bool solved = A.rows <= TINY_ORDER && B.cols <= TINY_RIGHT_SIDES
+                      ? tiny_solve(A, *X)
+                      : A.rows == 0 || B.cols == 0 || solve_large(cx, A, *X);
     arena_release(cx, mark);
     return solved && mat_is_finite(*X);
 }

@@ -1,5 +1,6 @@
 #include "engine/core/matrix.h"
 
+#include "engine/core/tiny.h"
 #include "engine/core/vectorize.h"
 
 #include <assert.h>
@@ -135,7 +136,9 @@ void mat_gemm(Matrix C, double alpha, Matrix A, Orientation a, Matrix B, Orienta
     assert(inner == (b == PLAIN ? B.rows : B.cols));
     enum CBLAS_TRANSPOSE op_a = a == PLAIN ? CblasNoTrans : CblasTrans;
     enum CBLAS_TRANSPOSE op_b = b == PLAIN ? CblasNoTrans : CblasTrans;
-    if (mat_size(C) * (size_t)inner < SMALL_PRODUCT)
+    if (C.cols > 1 && MAX(inner, MAX(C.rows, C.cols)) <= TINY_ORDER)
+        tiny_gemm(C, alpha, A, a, B, b, beta);
+    else if (mat_size(C) * (size_t)inner < SMALL_PRODUCT)
         small_gemm(C, alpha, A.data, strides_of(A, a), B.data, strides_of(B, b), inner, beta);
     else if (C.cols == 1 && beta != 0)
         cblas_dgemv(CblasRowMajor, op_a, A.rows, A.cols, alpha, A.data, A.cols, B.data, 1, beta,
