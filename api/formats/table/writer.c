@@ -9,8 +9,9 @@
 static void write_text(Text *out, const json_t *string) {
     const char *text = json_string_value(string);
     size_t size = json_string_length(string);
-    // Bare, these could start a comment, JSON or a byte order mark.
-    bool quoted = strspn(text, "#{[\xef") || strpbrk(text, ",;\"\t\r\n");
+    // Bare, these could start a comment, JSON or a byte order mark, or pass for spaced numbers.
+    bool quoted = strspn(text, "#{[\xef") || (strspn(text, "0123456789") && strchr(text, ' ')) ||
+                  strpbrk(text, ",;\"\t\r\n");
     text_put(out, quoted ? "\"" : "");
     text_put(out, cell_needs_guard((Span){text, text + size}) ? "'" : "");
     for (size_t i = 0; i < size; i++)
