@@ -15,7 +15,9 @@ enum { GAIN_STEPS = 10, FEWEST_GAIN_ROWS = 2000 };
 #define GAIN_WORK 4e7      // multiplications in each step, past which fewer rows are used
 #define DIVERGED_ABOVE 100 // error over the output's own variation
 
-#define GOOD_FREE_RUN 60 // percent
+#define GOOD_FREE_RUN 40  // percent error
+#define CLEARLY_WORSE 1.5 // ratios of one-step errors
+#define HARDLY_WORSE 1.1
 
 int outputs_largest_order(int outputs, int inputs) {
     return MIN(MAX_ORDER, refine_most_unknowns(outputs) / (1 + outputs + inputs));
@@ -261,11 +263,23 @@ static OutputFit choose_and_fit(Context *cx, const Workbench *bench, Units units
     return fit;
 }
 
-static double mean_free_run_fit(const OutputFit *fit) {
+// In percent, over the outputs. INFINITY after a divergence.
+static double mean_error(const double *fits, int count) {
     double sum = 0;
-    for (int i = 0; i < fit->model.C.rows; i++)
-        sum += fit->selection.free_run_fit[i];
-    return isnan(sum) ? -INFINITY : sum / fit->model.C.rows;
+    for (int i = 0; i < count; i++)
+        sum += 100 - fits[i];
+    return isnan(sum) ? INFINITY : sum / count;
+}
+
+// A plant that is really unstable is told from an accident of the fit by how much worse a stable
+// model predicts it.
+static bool open_loop_is_safer(const Selection *open, const Selection *closed, int m) {
+    double simulation = mean_error(open->free_run_fit, m),
+           rival = mean_error(closed->free_run_fit, m);
+    double loss = mean_error(open->one_step_fit, m) / mean_error(closed->one_step_fit, m);
+    if (simulation < fmin(GOOD_FREE_RUN, rival))
+        return loss < CLEARLY_WORSE;
+    return isinf(rival) && loss < HARDLY_WORSE;
 }
 
 OutputFit outputs_fit(Context *cx, const Log *log, const OutputSettings *settings) {
@@ -280,12 +294,12 @@ OutputFit outputs_fit(Context *cx, const Log *log, const OutputSettings *setting
     judge_by(&bench, prediction, known.selection.feedback);
     OutputFit fit = choose_and_fit(cx, &bench, units, known);
 
-    // A predictor reveals the plant only if it leaves nothing but noise. If it does not, and a
-    // model fitted as in open loop simulates well and better, that one is the safer guide.
+    // A predictor reveals the plant only if it leaves nothing but noise. If it does not, a model
+    // fitted as in open loop may be the safer guide.
     bool suspected = bench.by_prediction && log->inputs > 0 && settings->feedback == DECIDE;
     if (!suspected || fit.whiteness.white)
         return fit;
     judge_by(&bench, false, known.selection.feedback);
     OutputFit open = choose_and_fit(cx, &bench, units, known);
-    return mean_free_run_fit(&open) > fmax(GOOD_FREE_RUN, mean_free_run_fit(&fit)) ? open : fit;
+    return open_loop_is_safer(&open.selection, &fit.selection, log->outputs) ? open : fit;
 }

@@ -108,3 +108,13 @@ def test_hopeless_plans_say_so(daemon):
     assert daemon.run("plan", model=MODEL, target_error=1e-12)["samples"] is None
     unexcited = {"A": np.eye(2) / 2, "B": [1, 0], "W": [1, 0]}
     assert daemon.refusal("plan", model=unexcited, target_error=0.1)["code"] == "not_identifiable"
+
+
+def test_the_control_theorems_on_a_scalar_plant(daemon):
+    a, gap = 0.5, 0.1
+    bounds = daemon.run("plan", model={"A": [[a]], "B": [[1]]}, target_cost=gap)["bounds"]
+    P = scipy.linalg.solve_discrete_are(a, 1, 1, 1).item()
+    K = a * P / (1 + P)
+    assert bounds["robust"]["error"] == pytest.approx((np.sqrt(1 + gap) - 1) * (1 - a + K) / (5 * (1 + K)), rel=1e-4)
+    riccati_error = np.sqrt(gap * P * (1 - ((1 + a - K) / 2) ** 2) / (200 * (1 + P) ** 9))
+    assert bounds["certainty_equivalent"]["error"] == pytest.approx(riccati_error / (32 * 2 * 4 * P))
