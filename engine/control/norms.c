@@ -87,7 +87,7 @@ bool norms_response_at(FrequencyResponse *response, double angle, double complex
     if (n == 0 || mat_size(system.D) == 0)
         return true;
 
-    double complex *table = response->table, z = CMPLX(cos(angle), sin(angle)), one = 1;
+    double complex *table = response->table, z = cos(angle) + sin(angle) * _Complex_I, one = 1;
     for (int i = 0; i < n; i++) {
         double complex *row = table + (size_t)i * width;
         for (int j = MAX(i - 1, 0); j < n; j++)
@@ -309,10 +309,11 @@ HInfinity norms_h_infinity(Context *cx, StateSpace system) {
         system = (StateSpace){mat_transpose(cx, system.A), mat_transpose(cx, system.C),
                               mat_transpose(cx, system.B), mat_transpose(cx, system.D)};
     FrequencyResponse *response = norms_prepare_response(cx, system);
-    Eigen poles = n > 0 ? linalg_eigenvalues(cx, response->system.A) : (Eigen){0};
-    bool stable = true;
+    Eigen poles = linalg_eigenvalues(cx, response->system.A);
+    double damping = 1;
     for (int i = 0; i < n; i++)
-        stable &= hypot(poles.real[i], poles.imaginary[i]) < 1;
+        damping = fmin(damping, 1 - hypot(poles.real[i], poles.imaginary[i]));
+    bool stable = damping > 0;
 
     HInfinity norm = {INFINITY, INFINITY, NAN};
     if (stable && (mat_norm(system.B) == 0 || mat_norm(system.C) == 0)) {
@@ -320,6 +321,8 @@ HInfinity norms_h_infinity(Context *cx, StateSpace system) {
         norm = (HInfinity){gain * (1 + 64 * DBL_EPSILON), gain, 0};
     } else if (stable) {
         norm = peak_of_stable(cx, response, poles);
+        // Rounding moves the poles, which matters when they are very near the circle.
+        norm.bound *= 1 + DBL_EPSILON * mat_dot(response->system.A, response->system.A) / damping;
     }
     arena_release(cx, mark);
     return norm;

@@ -23,7 +23,7 @@ double norms_gain_at(Context *cx, FrequencyResponse *response, double angle);
 
 typedef struct {
     double bound; // no gain exceeds it; INFINITY unless the system is stable
-    double peak;  // a gain that is reached, within 1e-6 of the bound
+    double peak;  // a gain that is reached, within 1e-6 of the bound but for rounding
     double angle; // where it is reached
 } HInfinity;
 

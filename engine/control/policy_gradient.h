@@ -51,6 +51,6 @@ static inline bool policy_is_sampled(PolicyMethod method) {
 // Umenberger and Simchowitz, "Stabilizing dynamical systems via policy gradient methods").
 Matrix policy_stabilize(Context *cx, Matrix A, Matrix B, Weights weights);
 // K must stabilise the model, and every iterate does.
-PolicyTrace policy_descend(Context *cx, const PolicySearch *search, Matrix K);
+PolicyTrace policy_descend(Context *cx, const PolicySearch *settings, Matrix K);
 // An estimate of the gradient at K, from rollouts alone. It may not be finite.
 Matrix policy_sample_gradient(Context *cx, const PolicySearch *search, Matrix K, int iteration);

@@ -35,7 +35,7 @@ typedef struct {
 
 typedef struct {
     int length;
-    Matrix *taps; // [X_k; U_k]
+    Matrix *taps; // [X_k; U_k]; NULL if nothing was proved
     double bound, gamma;
     int iterations;
 } Design;
@@ -287,7 +287,7 @@ bool sls_synthesize(Context *cx, const RobustProblem *problem, int length, Sls *
     Setting setting = setting_new(cx, problem, nominal, simplest.ellipsoid);
     Design design =
         length > 0 ? design_of_length(cx, &setting, length) : design_of_any_length(cx, &setting);
-    if (!isfinite(design.bound))
+    if (!design.taps)
         return false;
 
     *result = (Sls){

@@ -68,7 +68,7 @@ static void evaluate(Context *cx, Spectrum spectrum, int blocks, Matrix taps, do
     }
     transform(real, imaginary);
     for (size_t i = 0; i < (size_t)blocks * taps.cols; i++)
-        spectrum.values[i] = CMPLX(real.data[i], imaginary.data[i]);
+        spectrum.values[i] = real.data[i] + imaginary.data[i] * _Complex_I;
     arena_release(cx, mark);
 }
 

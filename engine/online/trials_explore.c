@@ -62,7 +62,7 @@ static void run_trial(Context *cx, size_t trial, void *argument) {
             measure(cx, study, explorer, (int)trial, point++);
         arena_release(cx, mark);
         if (explorer->steps % 64 == 0)
-            context_progress(cx, (double)(study->steps_done += 64) / total);
+            context_progress(cx, (double)atomic_fetch_add(&study->steps_done, 64) / total);
     }
 }
 

@@ -1,7 +1,7 @@
-"""`sls` is timed against the same problem posed as one semidefinite program and solved by SCS, counting only the solver's
-time, at the loosest of its tolerances that comes within 1% of the optimum. The H-infinity norm's engine time is
-what it adds to an `evaluate` job; end to end is that whole job. The policy-gradient peers are NumPy and SciPy, with rollouts in one batch.
-Plants are seeded and random, with a spectral radius of 1.05.
+"""`sls` is timed against the same problem posed as one semidefinite program and solved by SCS, counting only the
+solver's time, at the loosest of its tolerances that comes within 1% of the optimum. The H-infinity norm's engine time
+is what it adds to an `evaluate` job; end to end is that whole job. The policy-gradient peers are NumPy and SciPy, with
+rollouts in one batch. Plants are seeded and random, with a spectral radius of 1.05.
 """
 
 import control

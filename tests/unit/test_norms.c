@@ -11,7 +11,7 @@
 static void assert_norm(Context *cx, StateSpace system, double expected) {
     HInfinity norm = norms_h_infinity(cx, system);
     assert_true(norm.bound >= expected);
-    assert_near(norm.bound / expected, 1, 1.1e-6);
+    assert_near(norm.bound / expected, 1, 1.2e-6);
     assert_near(norm.peak / expected, 1, 1e-6);
 }
 
