@@ -3,7 +3,7 @@
 
 #include "server/http/request.h"
 
-extern const Route service_routes[], dataset_routes[], job_routes[];
+extern const Route service_routes[], dataset_routes[], job_routes[], web_routes[];
 extern Route live_routes[]; // filled by `live_start`
 
 // All of them, NULL-terminated.
