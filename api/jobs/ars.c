@@ -147,9 +147,11 @@ static Demand demand_of(const Search *search) {
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         steps = limits[i] > 0 ? MIN(steps, limits[i]) : steps;
     steps += (candidates + plan->evaluation_episodes) * plan->horizon;
-    double weights = MAX(1000, (double)mat_size(search->env.plant.model.B));
+    // A robot's size is not known until it loads, so it is taken for Humanoid's.
+    bool physical = search->env.task <= PHYSICS_CUSTOM;
+    double weights = physical ? 6000 : MAX(16, (double)mat_size(search->env.plant.model.B));
     return (Demand){env_seconds(&search->env, steps),
-                    MJCF_MAX_BYTES + (16 * candidates + 200) * weights};
+                    physical * MJCF_MAX_BYTES + (16 * candidates + 800) * weights};
 }
 
 static void *prepare(Job *job, Demand *demand) {

@@ -8,9 +8,15 @@ enum { WIDTH = 4 * LANES };
 
 typedef double Lanes[WIDTH];
 
+#ifdef __clang__
+#define NO_OVERLAP
+#else
+#define NO_OVERLAP _Pragma("GCC ivdep")
+#endif
+
 // A loop over the lanes whose body has choices. Unrolled first, it would not be vectorised.
 #define EACH_LANE(lane)                                                                            \
-    _Pragma("GCC unroll 1") _Pragma("GCC ivdep") for (int(lane) = 0; (lane) < WIDTH; (lane)++)
+    _Pragma("GCC unroll 1") NO_OVERLAP for (int(lane) = 0; (lane) < WIDTH; (lane)++)
 
 // `value` or else zero, by masking: the compiler would turn a choice into a branch.
 ALWAYS_INLINE double lanes_keep(bool keep, double value) {

@@ -2,11 +2,11 @@
 
 import ctypes
 import subprocess
-import time
 
 import numpy as np
 import pytest
 import scipy.linalg
+from support.jobs import eventually
 from support.policies import act
 
 A = np.array([[0.9, 0.3], [-0.1, 0.8]])
@@ -155,15 +155,9 @@ def test_the_best_policy_is_kept_and_can_be_started_from(daemon):
     assert min(onward["curve"]["return"]) > -300
 
 
-def wait_for_progress(daemon, job, share):
-    while (reply := daemon.get(f"/v1/jobs/{job}"))["status"] == "queued" or (reply["progress"] or 0) < share:
-        assert reply["status"] in ("queued", "running")
-        time.sleep(0.01)
-
-
 def test_a_cancelled_search_keeps_its_policy(daemon):
     job = daemon.submit("ars", env=LINEAR, iterations=10**6)
-    wait_for_progress(daemon, job, 2e-4)
+    eventually(lambda: (daemon.get(f"/v1/jobs/{job}")["progress"] or 0) > 2e-4)
     daemon.post(f"/v1/jobs/{job}/cancel", {})
     cancelled = daemon.finished(job)
     assert (cancelled["status"], cancelled["result"]["stopped"]) == ("cancelled", "cancelled")

@@ -6,12 +6,12 @@ import os
 import shutil
 import signal
 import struct
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.daemon import BUILD, ROOT
+from support.daemon import BUILD, ROOT, Daemon
+from support.jobs import eventually
 
 KANGAROO = json.loads((ROOT / "examples/kangaroo.json").read_text())
 KANGAROO["env"]["mjcf"] = (ROOT / "examples/kangaroo.xml").read_text()
@@ -64,14 +64,6 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return value
 
 
 def test_formulas_see_newtons_law(daemon):
@@ -243,22 +235,21 @@ def test_mangled_models_run_or_are_refused(daemon, rng):
     assert statuses == {200, 422}
 
 
-def test_the_simulator_is_found_where_it_is_installed(start_daemon, tmp_path, monkeypatch):
+def test_the_simulator_is_found_where_it_is_installed(tmp_path):
     for folder in "bin", "libexec/flyball":
         (tmp_path / folder).mkdir(parents=True)
     shutil.copy(BUILD / "flyballd", tmp_path / "bin")
-    monkeypatch.setattr("support.daemon.BUILD", tmp_path / "bin")
-    daemon = start_daemon()
-    assert "need flyball-mujoco" in daemon.refusal("rollout", env=custom(), actions=[1])["detail"]
-    shutil.copy(BUILD / "flyball-mujoco", tmp_path / "libexec/flyball")
-    assert play(daemon, custom(), actions=[1])["steps"] == 1
+    with Daemon(tmp_path, program=tmp_path / "bin/flyballd") as daemon:
+        assert "need flyball-mujoco" in daemon.refusal("rollout", env=custom(), actions=[1])["detail"]
+        shutil.copy(BUILD / "flyball-mujoco", tmp_path / "libexec/flyball")
+        assert play(daemon, custom(), actions=[1])["steps"] == 1
 
 
 def test_a_greedy_model_fails_alone(daemon):
     problem = daemon.refusal("rollout", env=custom(puck(size='<size nuserdata="200000000"/>')), actions=[1])
     assert "MuJoCo" in problem["detail"]
     assert play(daemon, custom(), actions=[1])["steps"] == 1
-    wait_until(lambda: not children(daemon))
+    eventually(lambda: not children(daemon))
 
 
 @pytest.mark.concurrent
@@ -267,21 +258,21 @@ def test_children_are_few_confined_and_mortal(start_daemon):
     endless = {"env": custom(horizon=10**6, frame_skip=1000), "iterations": 10**6}
 
     job = daemon.submit("ars", **endless)
-    wait_until(lambda: len(children(daemon)) == 2)
+    eventually(lambda: len(children(daemon)) == 2)
     limits = Path(f"/proc/{children(daemon)[0]}/limits")
-    wait_until(lambda: "Max open files 0 0" in " ".join(limits.read_text().split()))
+    eventually(lambda: "Max open files 0 0" in " ".join(limits.read_text().split()))
     daemon.post(f"/v1/jobs/{job}/cancel", {})
     assert daemon.finished(job)["status"] == "cancelled"
-    wait_until(lambda: not children(daemon))
+    eventually(lambda: not children(daemon))
 
     job = daemon.submit("ars", **endless, evaluation_episodes=1)
-    os.kill(wait_until(lambda: children(daemon))[0], signal.SIGKILL)
+    os.kill(eventually(lambda: children(daemon))[0], signal.SIGKILL)
     assert daemon.finished(job)["error"]["code"] == "simulator_failed"
 
     daemon.submit("ars", **endless)
-    orphans = wait_until(lambda: children(daemon))
+    orphans = eventually(lambda: children(daemon))
     daemon.kill()
-    wait_until(lambda: not any(map(is_running, orphans)))
+    eventually(lambda: not any(map(is_running, orphans)))
 
 
 @pytest.mark.concurrent
@@ -290,9 +281,9 @@ def test_a_restart_at_another_worker_count_resumes_to_the_same_bits(start_daemon
     expected = start_daemon("--workers", 3).run("ars", **params)
     daemon = start_daemon("--workers", 1)
     job = daemon.submit("ars", **params)
-    wait_until(lambda: (daemon.get(f"/v1/jobs/{job}")["progress"] or 0) > 0.5)
+    eventually(lambda: (daemon.get(f"/v1/jobs/{job}")["progress"] or 0) > 0.5)
     daemon.crash_and_restart()
-    assert wait_until(lambda: daemon.get(f"/v1/jobs/{job}")["progress"]) > 0.05
+    assert eventually(lambda: daemon.get(f"/v1/jobs/{job}")["progress"]) > 0.05
     daemon.stop()
     daemon.start()
     assert daemon.finished(job)["result"] == expected
