@@ -14,6 +14,7 @@ PENDULUM = {
     "increment": True,
     "input_limits": {"min": -1, "max": 1},
 }
+SCALAR = {"states": 1, "inputs": 1, "features": ["x1", "u1"], "input_radius": 1}
 SWING = np.array([[-0.05, -0.49, 0.05], [0.05, 0, 0]])
 
 
@@ -197,6 +198,21 @@ def test_a_runaway_brings_back_the_initial_gain(daemon, rng):
     assert rig.read()["phase"] == "learning"
 
 
+@pytest.mark.parametrize("strategy", ["top_up", "ce", "robust", "thompson", "optimism"])
+def test_a_new_gain_stabilises_the_estimate_that_it_came_from(daemon, rng, strategy):
+    A, B = np.array([[1.02, 0.5], [0, 0.9]]), np.array([[0.0], [0.2]])
+    gains = [[[0.3, 1.5]]]
+    settings = {"strategy": strategy, "initial_gain": gains[0], "warmup": {"steps": 0, "input_std": 3}}
+    rig = Rig(daemon, linear(rng, A, B), [0, 0], **settings)
+    for rows in [5] * 12 + [500] * 3:
+        rig.run_locally(rng, 1, rows)
+        law = rig.read()
+        if law["K"] not in gains:
+            gains.append(law["K"])
+            assert spectral_radius(law["model"]["A"] - np.array(law["model"]["B"]) @ law["K"]) < 1
+    assert len(gains) > 2
+
+
 def test_certificates_hold_on_slow_plants_at_every_look(daemon, rng):
     issued = 0
     for seed in range(3 if SANITIZER else 12):
@@ -244,6 +260,14 @@ def test_a_live_explorer_swings_the_pendulum_wider_than_chance(daemon):
         found[strategy] = rig.read()
     assert found["active"]["excitation"] > 4 * found["random"]["excitation"]
     assert np.allclose(found["active"]["model"]["coefficients"], SWING, atol=2e-3)
+
+
+def test_a_live_explorer_forgets_an_old_plant(daemon):
+    rig = Rig(daemon, lambda x, u: 0.5 * x + u, [0], "explore", **SCALAR, forgetting=0.9)
+    rig.step(20)
+    rig.move = lambda x, u: 0.5 * x - u
+    rig.step(60)
+    assert np.allclose(rig.read()["model"]["coefficients"], [[0.5, -1]], atol=0.01)
 
 
 @pytest.mark.parametrize(
