@@ -196,7 +196,7 @@ static void run_trial(Context *cx, size_t index, void *argument) {
             AT(study->stable_share, index, point++) = stable_rounds / (double)round;
         }
         if (++unreported == rounds_per_poll || round == experiment->horizon) {
-            double done = (double)(study->rounds_done += unreported);
+            double done = (double)(atomic_fetch_add(&study->rounds_done, unreported) + unreported);
             context_progress(cx, study->progress_from + study->progress_per_round * done);
             unreported = 0;
         }
