@@ -1,9 +1,5 @@
 // The table of learner types.
 #include "api/live/live.h"
 
-#pragma weak ars_learner
-#pragma weak adaptive_learner
-#pragma weak explore_learner
-
 const LiveType *const learner_types[] = {&ars_learner, &adaptive_learner, &explore_learner};
 const size_t learner_type_count = COUNT_OF(learner_types);

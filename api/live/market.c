@@ -84,9 +84,9 @@ static void create(Params params, uint64_t seed, void *state) {
         param_has(params, "noise_std") ? param_number(params, "noise_std") : NAN;
     // One request cannot hold enough to pass the market's limit.
     Event members = market_read_members(params, market);
-    market_carry_out(params.cx, market, &members);
+    market_carry_out(params.cx, state, &members);
     Event history = market_read_history(params, market);
-    market_carry_out(params.cx, market, &history);
+    market_carry_out(params.cx, state, &history);
 }
 
 static void apply(Archive *archive, void *state) {
@@ -181,7 +181,7 @@ const LiveType market_type = {
     .example = "{\"agents\": [{\"id\": \"ann\"}, {\"id\": \"bo\"}],"
                " \"arms\": [{\"id\": \"x\", \"prefers\": [\"bo\", \"ann\"]}, {\"id\": \"y\"}]}",
     .calls = calls,
-    .state_size = sizeof(Market),
+    .state_size = sizeof(MarketState),
     .create = create,
     .archive = market_archive,
     .version = MARKET_VERSION,

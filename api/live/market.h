@@ -10,6 +10,26 @@ enum {
     MAX_MARKET_ENTRIES = 10000000, // observed pairs, and entries of rankings and candidates
 };
 
+typedef struct {
+    int64_t round;
+    int index; // among the round's matches
+} MatchId;
+
+typedef struct {
+    MatchId match;
+    int role;
+    double reward;
+} Report;
+
+enum { MOST_UNFILED = 1024 };
+
+typedef struct {
+    Market market; // first, so that the state is also its Market
+    // Rewards that are not in the ledger's pages yet.
+    int unfiled_count;
+    Report unfiled[MOST_UNFILED];
+} MarketState;
+
 // market_state.c: the stored forms. Their numbers are stored too: add to the end only.
 
 typedef enum { EVENT_MEMBERS, EVENT_REMOVAL, EVENT_ROUND, EVENT_LESSONS } EventKind;
@@ -42,12 +62,15 @@ typedef struct {
     EventKind kind;
     Enrolments enrolments[SIDE_COUNT];
     Lessons lessons[SIDE_COUNT];
+    bool filed; // the unfiled rewards went to their pages
+    int unfiled_count;
+    Report *unfiled;
     int removed_role, removed_slot;
 } Event;
 
 void market_archive(Archive *archive, void *state);
 void market_archive_event(Archive *archive, Event *event);
-void market_carry_out(Context *cx, Market *market, const Event *event);
+void market_carry_out(Context *cx, MarketState *state, const Event *event);
 // Makes the event the call's decision. Fails if it would take the market past its limit.
 void market_decide(LiveRequest *request, const Market *market, Event *event);
 

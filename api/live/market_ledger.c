@@ -1,8 +1,6 @@
 // Pages of matches, and the ids that point into them.
 #include "api/live/market_ledger.h"
 
-#include "api/live/market.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,13 +82,23 @@ void ledger_add_round(LiveRequest *request, int64_t number, Round round) {
     }
 }
 
-static Page *read_page(LiveRequest *request, RecordKey key) {
+static void enter_report(Page *page, const Report *report) {
+    page->matches[report->match.index % PAGE_MATCHES].rewards[report->role] = report->reward;
+}
+
+static Page *read_page(const Ledger *ledger, RecordKey key) {
+    LiveRequest *request = ledger->request;
     Page *page = NEW(request->cx, Page);
     page->key = key;
     Bytes stored = request->record_read(request, key);
     if (stored.size) {
         Archive archive = archive_to_load(request->cx, stored, MARKET_VERSION);
         archive_page(&archive, page);
+    }
+    for (int k = 0; k < ledger->state->unfiled_count; k++) {
+        const Report *report = &ledger->state->unfiled[k];
+        if (report->match.round == key.number && report->match.index / PAGE_MATCHES == key.part)
+            enter_report(page, report);
     }
     return page;
 }
@@ -113,7 +121,7 @@ static Page *open_page(Ledger *ledger, MatchId id) {
     json_object_setn_nocheck(ledger->opened, (const char *)key, sizeof key,
                              json_integer(ledger->count));
     return ledger->pages[ledger->count++] =
-               read_page(ledger->request, (RecordKey){RECORD_LEDGER, key[0], key[1]});
+               read_page(ledger, (RecordKey){RECORD_LEDGER, key[0], key[1]});
 }
 
 int ledger_count(Ledger *ledger, int64_t round) {
@@ -125,13 +133,26 @@ const Match *ledger_find(Ledger *ledger, MatchId id) {
     return id.index % PAGE_MATCHES < page->count ? &page->matches[id.index % PAGE_MATCHES] : NULL;
 }
 
-void ledger_set_reward(Ledger *ledger, MatchId id, Role role, double reward) {
-    Page *page = open_page(ledger, id);
-    page->matches[id.index % PAGE_MATCHES].rewards[role] = reward;
+void ledger_report(Ledger *ledger, Report report) {
+    Page *page = open_page(ledger, report.match);
+    enter_report(page, &report);
     page->changed = true;
+    if (ledger->report_count++ < FEW_REPORTS)
+        ledger->reports[ledger->report_count - 1] = report;
 }
 
-void ledger_close(Ledger *ledger) {
+void ledger_close(Ledger *ledger, Event *event) {
+    const MarketState *state = ledger->state;
+    if (ledger->report_count <= FEW_REPORTS) {
+        if (state->unfiled_count + ledger->report_count <= MOST_UNFILED) {
+            event->unfiled = ledger->reports;
+            event->unfiled_count = (int)ledger->report_count;
+            return;
+        }
+        for (int k = 0; k < state->unfiled_count; k++)
+            open_page(ledger, state->unfiled[k].match)->changed = true;
+        event->filed = true;
+    }
     for (int k = 0; k < ledger->count; k++)
         if (ledger->pages[k]->changed)
             write_page(ledger->request, ledger->pages[k]);

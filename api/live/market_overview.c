@@ -121,6 +121,6 @@ static json_t *pairs_json(Ledger *ledger, const Market *market) {
 }
 
 json_t *market_overview(LiveRequest *request, void *state) {
-    Ledger ledger = {request};
+    Ledger ledger = {request, state};
     return JSON_OF({"curve", curve_json(&ledger, state)}, {"pairs", pairs_json(&ledger, state)});
 }

@@ -110,7 +110,7 @@ static bool take_report(Params entry, const Market *market, Ledger *ledger, Even
                        text, REWARD_NAMES[role],
                        (const char *)json_to_text(entry.cx, json_double(known)).data);
         news = true;
-        ledger_set_reward(ledger, id, role, reward);
+        ledger_report(ledger, (Report){id, role, reward});
         event->lessons[role].reported++;
         if (ledger_both_remain(market, match, id.round))
             add_lesson(
@@ -124,10 +124,10 @@ json_t *market_report_rewards(LiveRequest *request, void *state) {
     const Market *market = state;
     int count = param_count(request->body, "rewards"), accepted = 0;
     Event event = new_lessons(request->cx, count);
-    Ledger ledger = {request};
+    Ledger ledger = {request, state};
     for (int k = 0; k < count; k++)
         accepted += take_report(param_item(request->body, "rewards", k), market, &ledger, &event);
-    ledger_close(&ledger);
+    ledger_close(&ledger, &event);
     if (accepted > 0)
         market_decide(request, market, &event);
     return JSON_OF({"accepted", json_integer(accepted)},

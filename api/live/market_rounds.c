@@ -188,14 +188,14 @@ static json_t *add_judgement(json_t *object, const Judgement *judgement) {
                     {"score", json_double(judgement->score)});
 }
 
-static json_t *explanation_json(LiveRequest *request, const Market *market, MatchId id,
+static json_t *explanation_json(LiveRequest *request, const MarketState *state, MatchId id,
                                 const Placement *placement) {
     json_t *reply =
         JSON_OF({"round", json_integer(id.round)}, {"agent", json_string(placement->agent)});
     add_judgement(reply, &placement->own);
     if (placement->own.arm) {
-        const Match *match = ledger_find(&(Ledger){request}, id);
-        JSON_ADD(reply, {"match", ledger_id_json(market, id)},
+        const Match *match = ledger_find(&(Ledger){request, state}, id);
+        JSON_ADD(reply, {"match", ledger_id_json(&state->market, id)},
                  {"reward", json_double(match->rewards[AGENTS])},
                  {"arm_reward", json_double(match->rewards[ARMS])});
     }

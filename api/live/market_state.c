@@ -94,8 +94,19 @@ static void archive_beliefs(Archive *archive, Market *market, Role role) {
         archive_double(archive, numbers[i]);
 }
 
-void market_archive(Archive *archive, void *state) {
-    Market *market = state;
+static void archive_reports(Archive *archive, Report *reports, int count) {
+    for (int k = 0; k < count; k++) {
+        Report *report = &reports[k];
+        archive_int64(archive, &report->match.round);
+        archive_int(archive, &report->match.index);
+        archive_int(archive, &report->role);
+        archive_double(archive, &report->reward);
+    }
+}
+
+void market_archive(Archive *archive, void *argument) {
+    MarketState *state = argument;
+    Market *market = &state->market;
     Policy *policy = &market->policy;
     archive_uint64(archive, &market->seed);
     policy->algorithm = archive_choice(archive, policy->algorithm, ALGORITHMS);
@@ -110,6 +121,8 @@ void market_archive(Archive *archive, void *state) {
     }
     for (Role role = AGENTS; role < SIDE_COUNT; role++)
         archive_beliefs(archive, market, role);
+    archive_int(archive, &state->unfiled_count);
+    archive_reports(archive, state->unfiled, state->unfiled_count);
 }
 
 static void archive_enrolments(Archive *archive, Enrolments *enrolments) {
@@ -141,13 +154,25 @@ void market_archive_event(Archive *archive, Event *event) {
         if (kind == EVENT_LESSONS)
             archive_lessons(archive, &event->lessons[role]);
     }
+    if (kind == EVENT_LESSONS) {
+        archive_bool(archive, &event->filed);
+        archive_int(archive, &event->unfiled_count);
+        if (archive->loading)
+            event->unfiled = NEW_ARRAY(archive->cx, Report, event->unfiled_count);
+        archive_reports(archive, event->unfiled, event->unfiled_count);
+    }
     if (kind == EVENT_REMOVAL) {
         archive_int(archive, &event->removed_role);
         archive_int(archive, &event->removed_slot);
     }
 }
 
-void market_carry_out(Context *cx, Market *market, const Event *event) {
+void market_carry_out(Context *cx, MarketState *state, const Event *event) {
+    Market *market = &state->market;
+    if (event->filed)
+        state->unfiled_count = 0;
+    for (int k = 0; k < event->unfiled_count; k++)
+        state->unfiled[state->unfiled_count++] = event->unfiled[k];
     if (event->kind == EVENT_ROUND)
         market_advance(market);
     if (event->kind == EVENT_REMOVAL)

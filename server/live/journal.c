@@ -64,16 +64,20 @@ int64_t journal_create(Context *cx, Db *db, const Entry *entry) {
 }
 
 void journal_advance(Context *cx, Db *db, int64_t position, int64_t from, int64_t to) {
-    Rows last = db_select(
-        cx, db, SQL("SELECT sequence FROM live_resources WHERE position = ?", sql_int(position)));
-    if (last.count == 0 || last.row[0][0].integer != from)
+    SqlValue resource = sql_int(position), last = sql_int(from);
+    int found =
+        to != from
+            ? db_run(
+                  cx, db,
+                  SQL("UPDATE live_resources SET sequence = ? WHERE position = ? AND sequence = ?",
+                      sql_int(to), resource, last))
+            : db_select(cx, db,
+                        SQL("SELECT 1 FROM live_resources WHERE position = ? AND sequence = ?",
+                            resource, last))
+                  .count;
+    if (!found)
         fail(cx, ERROR_STORAGE,
-             "An earlier call could not be stored, so this one had no effect. "
-             "Try again.");
-    if (to != from)
-        db_run(cx, db,
-               SQL("UPDATE live_resources SET sequence = ? WHERE position = ?", sql_int(to),
-                   sql_int(position)));
+             "An earlier call could not be stored, so this one had no effect. Try again.");
 }
 
 void journal_add_event(Context *cx, Db *db, int64_t position, int64_t sequence, Bytes event) {

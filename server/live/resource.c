@@ -84,7 +84,7 @@ void resource_release(Live *live, Resource *resource) {
 
 const LiveType *resource_type(const char *name) {
     for (size_t i = 0; i < learner_type_count; i++)
-        if (learner_types[i] && strcmp(learner_types[i]->name, name) == 0)
+        if (strcmp(learner_types[i]->name, name) == 0)
             return learner_types[i];
     return strcmp(market_type.name, name) == 0 ? &market_type : NULL;
 }

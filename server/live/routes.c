@@ -74,7 +74,7 @@ static json_t *schema_of_any_type(Context *cx, const Route *route, SchemaUse use
     json_t *schemas = json_array();
     for (size_t i = 0; i < family->type_count; i++) {
         const LiveType *type = family->types[i];
-        json_t *schema = type ? schema_for(cx, route, type, use) : NULL;
+        json_t *schema = schema_for(cx, route, type, use);
         if (schema)
             json_array_append(schemas, JSON_ADD(schema, {"title", json_string(type->name)}));
     }
@@ -141,11 +141,9 @@ static void build_routes(void) {
     add_calls(&markets, &market_type);
     learners.type_count = learner_type_count;
     assert(learner_type_count <= MOST_TYPES);
-    for (size_t i = 0, named = 0; i < learner_type_count; i++) {
-        if (learner_types[i]) {
-            learner_names[named++] = learner_types[i]->name;
-            add_calls(&learners, learner_types[i]);
-        }
+    for (size_t i = 0; i < learner_type_count; i++) {
+        learner_names[i] = learner_types[i]->name;
+        add_calls(&learners, learner_types[i]);
     }
 }
 

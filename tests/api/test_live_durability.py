@@ -115,6 +115,19 @@ def test_a_restart_changes_no_later_decision_and_the_log_stays_short(start_daemo
     assert stored(daemon, "SELECT count(*) FROM live_events") < 120
 
 
+@pytest.mark.concurrent
+def test_rewards_sent_one_by_one_are_remembered(start_daemon):
+    """More of them than wait in the state, so that some are filed in pages and some are not."""
+    daemon = start_daemon()
+    market = Market(daemon, names("p", 150), [{"id": "x", "capacity": 150}])
+    matches = [match["id"] for _ in range(4) for match in market.play()["matches"]]
+    reports = [{"match": match, "reward": k, "arm_reward": -k} for k, match in enumerate(matches)]
+    with ThreadPoolExecutor(16) as pool:
+        assert all(pool.map(lambda report: market.post("rewards", rewards=[report])["accepted"], reports))
+    daemon.crash_and_restart()
+    assert market.post("rewards", rewards=reports) == {"accepted": 0, "duplicates": 600}
+
+
 def test_storage_follows_the_matches(start_daemon):
     daemon = start_daemon()
     market = Market(daemon, names("p", 300), names("a", 3000))
@@ -128,9 +141,11 @@ def test_a_failed_write_is_forgotten(start_daemon):
     daemon = start_daemon()
     market, learner = Market(daemon, ["ann"], ["x"]), "/v1/learners/" + daemon.post("/v1/learners", LEARNER)["id"]
     report = {"rewards": [{"match": market.play()["matches"][0]["id"], "reward": 1}]}
+    asked = daemon.post(learner + "/ask", {})
+    told = {"batch": asked["batch"], "returns": list(range(len(asked["policies"])))}
     before = market.get("export"), daemon.get(learner)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (20_000, resource.RLIM_INFINITY))
-    calls = [(market.path("rounds"), {}), (market.path("rewards"), report), (learner + "/ask", {})] * 6
+    calls = [(market.path("rounds"), {}), (market.path("rewards"), report), (learner + "/tell", told)] * 6
     with ThreadPoolExecutor(6) as pool:
         assert set(pool.map(lambda call: daemon.call("POST", *call).status, calls)) <= {500, 507}
     assert (market.get("export"), daemon.get(learner)) == before
@@ -173,7 +188,7 @@ def test_a_market_stored_by_the_first_release_opens(start_daemon):
     daemon.start()
     market.id = "market_v1"
     first, second = market.get("rounds", 1), market.get("rounds", 2)
-    assert pairs(first) == {"ann": "y", "bo": "x"} and market.why(first, "ann")["turned_down_by"][0]["arm"] == "x"
+    assert pairs(first) == {"ann": "y", "bo": "x"} and market.why(second, "ann")["turned_down_by"][0]["arm"] == "x"
     reports = [{"match": played["matches"][0]["id"], "reward": 3} for played in (first, second)]
     assert market.post("rewards", rewards=reports) == {"accepted": 1, "duplicates": 1}
     assert [(arm["arm"], arm["count"], arm["mean"]) for arm in market.get("agents", "ann")["arms"]] == [

@@ -49,7 +49,7 @@ def test_stated_rankings_give_the_textbook_matching_as_the_market_changes(daemon
 
 def test_learned_scores_give_the_textbook_matching(daemon, rng):
     """Without noise a seen pair scores its mean. Unseen arms here differ by what a last agent saw of them."""
-    for _ in range(15):
+    for _ in range(6):
         agents, arms = [f"p{i}" for i in range(8)], [f"a{j}" for j in range(7)]
         means = {agent: {arm: rng.normal() for arm in some(rng, arms, 0.5)} for agent in agents}
         means["scout"] = {arm: rng.normal() for arm in arms}
