@@ -109,13 +109,12 @@ static void archive_state(Archive *archive, void *argument) {
     State *state = argument;
     AdaptiveSettings *settings = &state->setup.settings;
     Learner *learner = &state->learner;
-    Matrix *matrices[] = {&state->setup.x,         &state->setup.u,       &state->limits.min,
-                          &state->limits.max,      &settings->weights.Q,  &settings->weights.R,
-                          &settings->weights.S,    &settings->B,          &settings->input_std,
-                          &settings->initial_gain, &settings->limits.min, &settings->limits.max,
-                          &learner->moments,       &learner->feedforward, &learner->K,
-                          &learner->dither,        &learner->model,       &learner->guard,
-                          &state->check.moments,   &state->check.earlier};
+    Matrix *matrices[] = {
+        &state->setup.x,      &state->setup.u,         &state->limits.min,    &state->limits.max,
+        &settings->weights.Q, &settings->weights.R,    &settings->weights.S,  &settings->B,
+        &settings->input_std, &settings->initial_gain, &settings->limits.min, &settings->limits.max,
+        &learner->moments,    &learner->feedforward,   &learner->K,           &learner->dither,
+        &learner->model,      &learner->guard,         &state->check.earlier};
     double *numbers[] = {&settings->exploration, &settings->confidence, &settings->forgetting,
                          &learner->count, &state->check.count};
     bool *flags[] = {&settings->trust_initial_gain, &settings->offset, &learner->warming_up,
@@ -133,6 +132,7 @@ static void archive_state(Archive *archive, void *argument) {
     archive_int64(archive, &learner->steps);
     archive_int64(archive, &learner->next_update);
     archive_random(archive, &learner->random);
+    link_archive_symmetric(archive, &state->check.moments);
     link_archive(archive, &state->link);
 }
 

@@ -74,7 +74,7 @@ static void archive_state(Archive *archive, void *argument) {
     Explorer *explorer = &state->explorer;
     link_archive(archive, &state->link);
     archive_setup(archive, &state->setup, state->link.n, state->link.p);
-    archive_matrix(archive, &explorer->moments);
+    link_archive_symmetric(archive, &explorer->moments);
     archive_double(archive, &explorer->count);
     archive_int64(archive, &explorer->steps);
     archive_random(archive, &explorer->random);

@@ -61,6 +61,18 @@ void link_archive(Archive *archive, PlantLink *link) {
     archive_uint64(archive, &link->last_digest);
 }
 
+void link_archive_symmetric(Archive *archive, Matrix *M) {
+    int size = M->rows;
+    archive_int(archive, &size);
+    if (archive->loading)
+        *M = mat_uninitialized(archive->cx, size, size);
+    for (int i = 0; i < size; i++) {
+        archive_doubles(archive, mat_row(*M, i), i + 1);
+        for (int j = 0; j < i; j++)
+            AT(*M, j, i) = AT(*M, i, j);
+    }
+}
+
 // FNV-1a.
 static uint64_t digest_of(uint64_t hash, Matrix M) {
     const unsigned char *bytes = (const unsigned char *)M.data;

@@ -27,6 +27,8 @@ extern const Field link_step_fields[], link_step_reply[], link_batch_fields[];
 
 PlantLink link_new(Params params, int n, int p);
 void link_archive(Archive *archive, PlantLink *link);
+// Keeps one triangle. A learner's sums are most of what each step writes to disk.
+void link_archive_symmetric(Archive *archive, Matrix *M);
 
 // What a call brought.
 typedef struct {
