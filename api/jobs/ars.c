@@ -122,7 +122,8 @@ static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recip
         !param_has(params, "max_episodes"))
         param_set_default(params, preset->steps ? "max_steps" : "iterations",
                           json_integer(preset->steps ? preset->steps : preset->iterations));
-    param_set_default(params, "survival_bonus", json_double(preset->survival_bonus));
+    param_set_default(params, "survival_bonus",
+                      json_double(preset->survival_bonus * (1 - recipe->bonus_kept)));
     param_set_default(params, "evaluate_every", json_integer(recipe->evaluate_every));
     param_set_default(params, "evaluation_episodes", json_integer(physical ? 20 : 100));
     return (TrainingPlan){

@@ -17,7 +17,7 @@ const char *const task_names[] = {
     [TASK_COUNT] = NULL,
 };
 
-// A recipe is {{variant, step size, noise, directions, top}, evaluate_every, rough}.
+// A recipe is {{variant, step size, noise, directions, top}, evaluate_every, rough, bonus_kept}.
 const Preset task_presets[TASK_COUNT] = {
     [PHYSICS_SWIMMER] = {.horizon = 1000,
                          .steps = 2000000,
@@ -40,19 +40,19 @@ const Preset task_presets[TASK_COUNT] = {
                           .steps = 75000000,
                           .step_seconds = 1e-4,
                           .faithful = {{ARS_V2_T, 0.03, 0.025, 40, 30}, 10},
-                          .fast = {{ARS_FAST, 0, 0.07, 48, 16}, 10, {.euler_steps = 2}}},
+                          .fast = {{ARS_FAST, 0, 0.03, 48, 16}, 10, {.euler_steps = 2}, 0.5}},
     [PHYSICS_ANT] = {.horizon = 1000,
                      .survival_bonus = 1,
                      .steps = 75000000,
                      .step_seconds = 2e-4,
                      .faithful = {{ARS_V2_T, 0.015, 0.025, 60, 20}, 5},
-                     .fast = {{ARS_FAST, 0, 0.025, 48, 16}, 5, {.euler_steps = 5}}},
+                     .fast = {{ARS_FAST, 0, 0.015, 48, 16}, 5, {.euler_steps = 5}, 1}},
     [PHYSICS_HUMANOID] = {.horizon = 1000,
                           .survival_bonus = 5,
                           .steps = 250000000,
                           .step_seconds = 4e-4,
                           .faithful = {{ARS_V2, 0.02, 0.0075, 230, 230}, 5},
-                          .fast = {{ARS_FAST, 0, 0.0075, 256, 64}, 5, {.euler_steps = 5}}},
+                          .fast = {{ARS_FAST, 0, 0.0075, 256, 64}, 5, {.euler_steps = 5}, 0.5}},
     [PHYSICS_INVERTED_PENDULUM] = {.horizon = 1000,
                                    .iterations = 50,
                                    .step_seconds = 1e-5,

@@ -12,7 +12,9 @@ extern const char *const task_names[];
 typedef struct {
     ArsSettings settings;
     int evaluate_every;
-    Fidelity rough; // a member that is 0 is as the task has it
+    Fidelity rough;    // a member that is 0 is as the task has it
+    double bonus_kept; // the share of the survival bonus left in, where without it falling at once
+                       // wins
 } Recipe;
 
 typedef struct {
