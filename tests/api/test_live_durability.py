@@ -99,7 +99,9 @@ def test_a_restart_changes_no_later_decision_and_the_log_stays_short(start_daemo
         market, played = Market(daemon, names("p", 150), members(names("a", 40), capacity=4), **settings), []
         for turn in range(40):
             played.append(market.play())
-            rewards = [{"match": m["id"], "reward": rng.normal(), "arm_reward": rng.normal()} for m in played[-1]["matches"]]
+            rewards = [
+                {"match": m["id"], "reward": rng.normal(), "arm_reward": rng.normal()} for m in played[-1]["matches"]
+            ]
             market.post("rewards", rewards=rewards)
             if turn % 9 == 4:
                 market.delete("agents", f"p{149 - turn}")

@@ -1,10 +1,12 @@
 import math
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 from scipy import stats
-from support.daemon import SANITIZER
+from support.daemon import ROOT, SANITIZER
 from support.markets import Market, deferred_acceptance, members, pairs, reasons, some
 
 slow = pytest.mark.skipif(bool(SANITIZER), reason="statistics of code that the other tests cover")
@@ -132,7 +134,9 @@ def test_the_unmatched_are_told_why(daemon):
     market = Market(daemon, agents, [{"id": "x", "prefers": ["best", "beaten"]}, {"id": "shut", "capacity": 0}])
     played = market.play()
     assert reasons(played) == {"beaten": "outranked", "stranger": "not_accepted", "away": "paused", "picky": "no_arms"}
-    assert [(arm["arm"], arm["reason"]) for arm in market.why(played, "beaten")["turned_down_by"]] == [("x", "outranked")]
+    assert [(arm["arm"], arm["reason"]) for arm in market.why(played, "beaten")["turned_down_by"]] == [
+        ("x", "outranked")
+    ]
     market.put("arms", "x", unlisted="last", capacity=9)
     market.put("agents", "away", paused=False)
     market.put("agents", "picky", clear="prefers")
@@ -298,7 +302,15 @@ def test_a_mistake_is_named_and_changes_nothing(daemon, method, call, body, stat
 
 
 @pytest.mark.parametrize(
-    ("settings", "field"), [({"h": 2}, "h"), ({"algorithm": "etc"}, "h"), ({"algorithm": "pooled", "unseen": "first"}, "unseen")]
+    ("settings", "field"),
+    [({"h": 2}, "h"), ({"algorithm": "etc"}, "h"), ({"algorithm": "pooled", "unseen": "first"}, "unseen")],
 )
 def test_settings_that_do_not_fit_are_refused(daemon, settings, field):
     assert daemon.call("POST", "/v1/markets", settings).json["field"] == field
+
+
+def test_the_example_backend_books_better_than_chance(daemon):
+    command, env = [sys.executable, ROOT / "examples/marketplace.py"], {"FLYBALL_URL": daemon.url}
+    path, *lines = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout.splitlines()
+    chance, learned = (float(line.split()[-2]) for line in lines)
+    assert learned > chance + 0.4 and daemon.get(path)["round"] == 60

@@ -1,9 +1,10 @@
-"""Matching from utilities is set against sorting every row of both matrices with `numpy.argsort`, which is
-where matchingR spends its time; the baseline does no matching at all. Correlated utilities are a common quality
-plus a tenth as much private taste. The simulations are set against NumPy, with scores computed for all trials at once
-and deferred acceptance in Python; the peer runs a tenth of the trials and its time is scaled. A live round is timed
-through HTTP with an idempotency key, as the median of rounds 21 to 60, against one `stable_matching` of that size plus
-one SQLite commit on the same disk (a ratio of 0.5 is within 2x). Single rewards are set against that disk's commit rate.
+"""Matching from utilities is set against sorting every row of both matrices with `numpy.argsort`, which is where
+matchingR spends its time; the baseline does no matching at all. Correlated utilities are a common quality plus a
+tenth as much private taste. The simulations are set against NumPy, with scores computed for all trials at once and
+deferred acceptance in Python; the peer runs a tenth of the trials and its time is scaled. A live round is timed
+through HTTP with an idempotency key, as the median of rounds 21 to 60, against one `stable_matching` of that size
+plus one SQLite commit on the same disk (a ratio of 0.5 is within 2x). Single rewards are set against that disk's
+commit rate.
 """
 
 import io
