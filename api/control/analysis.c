@@ -3,6 +3,7 @@
 
 #include "engine/control/margins.h"
 #include "engine/control/steps.h"
+#include "engine/core/pool.h"
 
 static const double DEGREES = 180 / M_PI;
 
@@ -97,26 +98,40 @@ static double joint_disk(Context *cx, const Analysis *analysis, StateSpace T) {
     return margins_disk(cx, T);
 }
 
+typedef struct {
+    const Analysis *analysis;
+    Margins *margins;
+    double *disks;
+} EachInput;
+
+static void find_margins(Context *cx, size_t input, void *argument) {
+    const EachInput *each = argument;
+    const Loop *loop = &each->analysis->loop;
+    int m = loop->transfer.C.rows - loop->K.rows;
+    StateSpace T = loop_channels(cx, loop->transfer, (int)input, 1, m + (int)input, 1);
+    each->margins[input] = margins_classical(cx, T, each->analysis->poles, loop->order);
+    each->disks[input] = margins_disk(cx, T);
+}
+
 json_t *analysis_margins(Context *cx, const Analysis *analysis) {
     StateSpace transfer = analysis->loop.transfer;
     int p = analysis->loop.K.rows, m = transfer.C.rows - p;
     Margins worst = {0, INFINITY, INFINITY, INFINITY};
-    double disk = NAN;
+    EachInput each = {analysis, NEW_ARRAY(cx, Margins, p), NEW_ARRAY(cx, double, p)};
+    parallel_for(cx, (size_t)p, find_margins, &each);
     json_t *inputs = json_array();
     for (int i = 0; i < p; i++) {
-        StateSpace T = loop_channels(cx, transfer, i, 1, m + i, 1);
-        Margins margins = margins_classical(cx, T, analysis->poles, analysis->loop.order);
-        disk = margins_disk(cx, T);
+        Margins margins = each.margins[i];
         worst = (Margins){fmax(worst.gain_low, margins.gain_low),
                           fmin(worst.gain_high, margins.gain_high),
                           fmin(worst.phase, margins.phase), fmin(worst.delay, margins.delay)};
         json_t *entry =
             add_margins(JSON_OF({"input", json_string(analysis->plant->inputs[i])}), margins);
         json_array_append_new(inputs, JSON_ADD(entry, {"crossover", json_double(margins.crossover)},
-                                               {"disk", json_double(disk)}));
+                                               {"disk", json_double(each.disks[i])}));
     }
-    if (p > 1)
-        disk = joint_disk(cx, analysis, loop_channels(cx, transfer, 0, p, m, p));
+    double disk =
+        p == 1 ? each.disks[0] : joint_disk(cx, analysis, loop_channels(cx, transfer, 0, p, m, p));
     return JSON_ADD(add_margins(json_object(), worst), {"disk", json_double(disk)},
                     {"disk_gain", json_double(disk < 2 ? (2 + disk) / (2 - disk) : INFINITY)},
                     {"disk_phase_degrees", json_double(DEGREES * 2 * atan(disk / 2))},

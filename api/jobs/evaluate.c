@@ -13,7 +13,6 @@ typedef enum { PART_NORMS, PART_MARGINS, PART_STEPS, PART_TOLERANCE, PART_COUNT 
 static const char *const part_names[] = {"norms", "margins", "step_responses", "tolerance", NULL};
 
 enum {
-    MAX_LOOP_ORDER = 1500,
     MAX_ANALYSED_ORDER = 400,
     USUAL_ANALYSED_ORDER = 150,
     MAX_STEP_CHANNELS = 40, // inputs and measurements together
@@ -115,9 +114,9 @@ static void *prepare(Job *job, Demand *demand) {
 
     int p = plant.model.B.cols, channels = p + model_measurements(&request->judged.plant.model);
     int order = MAX(loop_order(&request->judged), loop_order(&request->certified));
-    if (order > MAX_LOOP_ORDER)
+    if (order > LOOP_MAX_ORDER)
         fail(job->cx, ERROR_TOO_LARGE, "The closed loop has %d states; the limit is %d.", order,
-             MAX_LOOP_ORDER);
+             LOOP_MAX_ORDER);
     read_parts(given, order, channels, request->parts);
     const bool *parts = request->parts;
     double solves = 4 + 20 * parts[PART_NORMS] + 20 * (p + 1) * parts[PART_MARGINS] +

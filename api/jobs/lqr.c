@@ -132,6 +132,12 @@ static void check_method(Params request, DesignMethod method, const DesignTask *
                    "Method %s needs a measured or lagged state, and this model's is estimated. Use "
                    "method ce for LQG, or identify the plant with method \"arx\".",
                    design_methods[method]);
+    int loop_order = order + task->plant.model.A.rows + task->plant.model.C.rows;
+    if (model_needs_filter(&task->plant.model) && task->evidence.has_set &&
+        loop_order > LOOP_MAX_ORDER)
+        fail_field(cx, param_path(request, "uncertainty"), ERROR_TOO_LARGE,
+                   "The loop to certify has %d states; the limit is %d. Leave out `uncertainty`.",
+                   loop_order, LOOP_MAX_ORDER);
     if (method == DESIGN_SAMPLED && !design_can_sample(order, p))
         fail_field(
             cx, param_path(request, "method"), ERROR_TOO_LARGE,
@@ -175,7 +181,8 @@ static Demand demand_of(const DesignTask *task, DesignMethod method) {
     if (task->evidence.has_set)
         solves += model_needs_filter(model) ? 400 : 50;
     Demand demand = {(solves + task->horizon / 20.0) * model_riccati_seconds((int)n, (int)p),
-                     1000 * pow(n + p + model->C.rows, 2) + 60 * task->horizon * (n + 4) * p};
+                     (task->evidence.has_set ? 1000 : 300) * pow(n + p + model->C.rows, 2) +
+                         60 * task->horizon * (n + 4) * p};
     if (task->evidence.has_set && method != DESIGN_SLS && n <= SAMPLED_MAX_STATES) {
         bool may_sample = method == DESIGN_AUTO || method == DESIGN_SAMPLED;
         demand.seconds += (1e-6 + (may_sample ? 3e-8 * task->draws : 0)) * n * n * n;

@@ -7,6 +7,8 @@
 
 #include "engine/control/norms.h"
 
+enum { LOOP_MAX_ORDER = 1000 }; // finding more poles than this cannot be cancelled in a second
+
 typedef struct {
     Matrix A, B, W, K;
     int extra; // states past the plant's
