@@ -83,21 +83,6 @@ static json_t *add_margins(json_t *object, Margins margins) {
                     {"delay_steps", json_double(margins.delay)});
 }
 
-// Any scaling of the inputs gives a valid bound. That of R keeps their units out of it.
-static double joint_disk(Context *cx, const Analysis *analysis, StateSpace T) {
-    Matrix R = analysis->weights.R;
-    double *up = NEW_ARRAY(cx, double, R.rows), *down = NEW_ARRAY(cx, double, R.rows);
-    for (int i = 0; i < R.rows; i++) {
-        up[i] = AT(R, i, i) > 0 ? sqrt(AT(R, i, i)) : 1;
-        down[i] = 1 / up[i];
-    }
-    T = (StateSpace){T.A, mat_copy(cx, T.B), mat_copy(cx, T.C), mat_copy(cx, T.D)};
-    mat_rescale(T.B, NULL, down);
-    mat_rescale(T.C, up, NULL);
-    mat_rescale(T.D, up, down);
-    return margins_disk(cx, T);
-}
-
 typedef struct {
     const Analysis *analysis;
     Margins *margins;
@@ -114,8 +99,7 @@ static void find_margins(Context *cx, size_t input, void *argument) {
 }
 
 json_t *analysis_margins(Context *cx, const Analysis *analysis) {
-    StateSpace transfer = analysis->loop.transfer;
-    int p = analysis->loop.K.rows, m = transfer.C.rows - p;
+    int p = analysis->loop.K.rows;
     Margins worst = {0, INFINITY, INFINITY, INFINITY};
     EachInput each = {analysis, NEW_ARRAY(cx, Margins, p), NEW_ARRAY(cx, double, p)};
     parallel_for(cx, (size_t)p, find_margins, &each);
@@ -131,7 +115,7 @@ json_t *analysis_margins(Context *cx, const Analysis *analysis) {
                                                {"disk", json_double(each.disks[i])}));
     }
     double disk =
-        p == 1 ? each.disks[0] : joint_disk(cx, analysis, loop_channels(cx, transfer, 0, p, m, p));
+        p == 1 ? each.disks[0] : margins_joint_disk(cx, &analysis->loop, analysis->weights.R);
     return JSON_ADD(add_margins(json_object(), worst), {"disk", json_double(disk)},
                     {"disk_gain", json_double(disk < 2 ? (2 + disk) / (2 - disk) : INFINITY)},
                     {"disk_phase_degrees", json_double(DEGREES * 2 * atan(disk / 2))},

@@ -2,8 +2,12 @@
 #include "api/control/design.h"
 
 #include "engine/control/lyapunov.h"
+#include "engine/control/margins.h"
 
-static const double OFTEN = 0.01; // a share of steps at a limit that deserves a warning
+enum { MAX_CHECKED_POLES = 100 };
+
+static const double OFTEN = 0.01;  // a share of steps at a limit that deserves a warning
+static const double FRAGILE = 0.2; // a disk margin that does
 
 static const Field integral_fields[] = {
     {"measurements", FIELD_TEXT, "Those whose errors are summed: z[t+1] = z + (y - y0).", LIST},
@@ -128,6 +132,23 @@ static bool leaves_log(Context *cx, Matrix values, Logged log, const char *const
     return outside;
 }
 
+// A fitted model is never exact, and without a certificate only the margin shows what that may do.
+static void warn_if_fragile(Context *cx, const Design *design, json_t *warnings) {
+    const Model *model = design->servo.model;
+    if (!design->task->plant.identified || !design->certificate.reason || design->pole_count == 0 ||
+        design->pole_count > MAX_CHECKED_POLES)
+        return;
+    Loop loop = loop_close(cx, model, design->realization.regulator.controller);
+    double disk = margins_joint_disk(cx, &loop, design->task->weights.R);
+    if (disk < FRAGILE)
+        json_array_append_new(
+            warnings, json_printf(cx,
+                                  "The loop is fragile: its disk margin is %.2g, so an error of "
+                                  "about %.2g%% in the plant's response may destabilise it. Raise "
+                                  "R, and see what evaluate says, before running it.",
+                                  disk, 100 * disk));
+}
+
 // Saturation
 
 static Matrix input_covariance(Context *cx, const Design *design) {
@@ -210,6 +231,7 @@ json_t *design_json(Context *cx, const Design *design) {
     bool extrapolates =
         leaves_log(cx, design->point.y, model_logged_measurements(plant), measurements, warnings);
     extrapolates |= leaves_log(cx, design->point.u, plant->u, plant->inputs, warnings);
+    warn_if_fragile(cx, design, warnings);
     return JSON_OF(
         {"method", json_string(design_methods[design->method])},
         {"law", json_string(law_of(design))},

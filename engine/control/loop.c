@@ -74,6 +74,6 @@ Loop loop_close(Context *cx, const Model *model, Controller controller) {
 StateSpace loop_channels(Context *cx, StateSpace system, int first_input, int inputs,
                          int first_output, int outputs) {
     return (StateSpace){system.A, mat_block(cx, system.B, 0, first_input, system.B.rows, inputs),
-                        mat_rows(system.C, first_output, outputs),
+                        mat_copy(cx, mat_rows(system.C, first_output, outputs)),
                         mat_block(cx, system.D, first_output, first_input, outputs, inputs)};
 }

@@ -23,6 +23,7 @@ bool loop_is_instantaneous(const Model *model, Controller controller);
 // (I - controller.D model.D)^-1, which resolves a loop that has no delay in it. Fails if singular.
 Matrix loop_feedthrough(Context *cx, const Model *model, Controller controller);
 Loop loop_close(Context *cx, const Model *model, Controller controller);
-// The part of a system between `inputs` inputs from `first_input` on, and likewise outputs.
+// The part of a system between `inputs` inputs from `first_input` on, and likewise outputs. Only A
+// is shared.
 StateSpace loop_channels(Context *cx, StateSpace system, int first_input, int inputs,
                          int first_output, int outputs);

@@ -104,3 +104,17 @@ double margins_disk(Context *cx, StateSpace T) {
     arena_release(cx, mark);
     return size;
 }
+
+double margins_joint_disk(Context *cx, const Loop *loop, Matrix R) {
+    int p = R.rows;
+    double *up = NEW_ARRAY(cx, double, p), *down = NEW_ARRAY(cx, double, p);
+    for (int i = 0; i < p; i++) {
+        up[i] = AT(R, i, i) > 0 ? sqrt(AT(R, i, i)) : 1;
+        down[i] = 1 / up[i];
+    }
+    StateSpace T = loop_channels(cx, loop->transfer, 0, p, loop->transfer.C.rows - p, p);
+    mat_rescale(T.B, NULL, down);
+    mat_rescale(T.C, up, NULL);
+    mat_rescale(T.D, up, down);
+    return margins_disk(cx, T);
+}

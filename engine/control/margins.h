@@ -1,10 +1,10 @@
 // How much may change at the plant's inputs before a stable loop goes unstable.
 //
-// Each routine takes T, the closed loop from a disturbance at the inputs to the controller's
+// T is the closed loop from a disturbance at the inputs to the controller's
 // outputs. Multiplying an input by g puts a pole wherever g = 1 + 1 / T.
 #pragma once
 
-#include "engine/control/norms.h"
+#include "engine/control/loop.h"
 #include "engine/core/linalg.h"
 
 typedef struct {
@@ -20,3 +20,5 @@ Margins margins_classical(Context *cx, StateSpace T, Eigen poles, int count);
 // The size of the balanced disk of gain and phase changes (Seiler, Packard and Gahinet, "An
 // introduction to disk margins"). For several inputs it is a lower bound, for all changing at once.
 double margins_disk(Context *cx, StateSpace T);
+// The same for all of a loop's inputs, scaled by the weight R so that their units do not matter.
+double margins_joint_disk(Context *cx, const Loop *loop, Matrix R);

@@ -1,6 +1,9 @@
 """A certificate must hold on every plant in its set. These tests hunt for one on which it does not."""
 
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -20,7 +23,7 @@ from support.control import (
     spectral_radius,
     static,
 )
-from support.daemon import SANITIZER
+from support.daemon import ROOT, SANITIZER
 from support.plants import matrices
 
 I3 = np.eye(3)
@@ -51,7 +54,11 @@ def check_random_request(daemon, rng, method):
     """Returns the worst cost found over the bound, or None if nothing was certified."""
     n, p = int(rng.integers(1, 5)), int(rng.integers(1, 3))
     A, B = random_plant(rng, n, p, radius=rng.uniform(0.3, 1.3))
-    model, weight, size = {"A": A, "B": B, "W": covariance(rng, n)}, covariance(rng, n + p), 10 ** rng.uniform(-2.5, -0.5)
+    model, weight, size = (
+        {"A": A, "B": B, "W": covariance(rng, n)},
+        covariance(rng, n + p),
+        10 ** rng.uniform(-2.5, -0.5),
+    )
     params = {"Q": weight[:n, :n], "R": weight[n:, n:], "S": weight[:n, n:], "method": method}
     if method == "ce" and n > 1 and rng.random() < 0.5:
         model |= {"C": rng.standard_normal((n - 1, n)), "V": 0.1 * covariance(rng, n - 1)}
@@ -75,7 +82,9 @@ def check_random_request(daemon, rng, method):
     if not result["certificate"]["certified"]:
         assert method in ("ce", "sampled")
         return None
-    return climb(rng, lambda *F: true_cost(model, error(*F), result, weight), shapes) / result["certificate"]["cost_bound"]
+    return (
+        climb(rng, lambda *F: true_cost(model, error(*F), result, weight), shapes) / result["certificate"]["cost_bound"]
+    )
 
 
 @pytest.mark.parametrize(("method", "requests"), [("ce", 24), ("robust", 24), ("sampled", 8), ("sls", 4)])
@@ -103,7 +112,9 @@ def test_scalar_bound_is_the_least_possible(daemon):
 def test_edge_of_feasibility(daemon, method, near):
     """A = 2 and B = 1 can be held against eps_A + 2 eps_B < 1, and no further."""
     request = {"model": {"A": 2, "B": 1}, "method": method}
-    assert daemon.run("lqr", **request, uncertainty={"eps_A": 0.2 * near, "eps_B": 0.4 * near})["certificate"]["certified"]
+    assert daemon.run("lqr", **request, uncertainty={"eps_A": 0.2 * near, "eps_B": 0.4 * near})["certificate"][
+        "certified"
+    ]
     for excess in (1.001, 2):
         problem = daemon.refusal("lqr", **request, uncertainty={"eps_A": 0.2 * excess, "eps_B": 0.4 * excess})
         assert problem["code"] == "not_certifiable"
@@ -140,7 +151,11 @@ def test_ce_is_certified_only_when_it_can_be(daemon):
     margin = 1 - spectral_radius(LAPLACIAN - optimal_gain(LAPLACIAN, I3, 1e-3 * I3, I3))
     assert daemon.run("lqr", **request, uncertainty={"eps_A": 0.98 * margin})["certificate"]["certified"]
     certificate = daemon.run("lqr", **request, uncertainty={"eps_A": 2 * margin})["certificate"]
-    assert (certificate["certified"], certificate["reason"], certificate["cost_bound"]) == (False, "set_too_large", None)
+    assert (certificate["certified"], certificate["reason"], certificate["cost_bound"]) == (
+        False,
+        "set_too_large",
+        None,
+    )
     assert (certificate["tolerance"], certificate["data_factor"]) == pytest.approx((0.5, 4), rel=0.02)
 
 
@@ -166,8 +181,12 @@ def test_bound_holds_on_the_true_plant_away_from_the_log(daemon, rng, integral):
 
 def test_arx_certificate_covers_the_controller_that_is_returned(daemon, rng):
     u, noise = rng.standard_normal((2, 1500))
-    y = scipy.signal.lfilter([0, 0, 0.5, 0.2], [1, -1.2, 0.5], u) + 0.2 * scipy.signal.lfilter([1], [1, -1.2, 0.5], noise)
-    fit = daemon.job("identify", dataset=daemon.upload(["u", "y"], np.c_[u, y]), inputs=["u"], outputs=["y"], method="arx")
+    y = scipy.signal.lfilter([0, 0, 0.5, 0.2], [1, -1.2, 0.5], u) + 0.2 * scipy.signal.lfilter(
+        [1], [1, -1.2, 0.5], noise
+    )
+    fit = daemon.job(
+        "identify", dataset=daemon.upload(["u", "y"], np.c_[u, y]), inputs=["u"], outputs=["y"], method="arx"
+    )
     design = daemon.job("lqr", model=fit["id"], Q=1, R=0.1)
     result, model = design["result"], fit["result"]["model"]
     left, right = (sl.sqrtm(M).real for M in matrices(fit["result"]["uncertainty"], ["left", "right"]))
@@ -251,3 +270,11 @@ def test_sampled_is_the_same_on_any_number_of_workers(daemon, start_daemon, rng)
     params = {"model": {"A": A, "B": B}, "uncertainty": {"eps_A": 0.1, "eps_B": 0.1}, "method": "sampled"}
     assert daemon.run("lqr", **params) == start_daemon("--workers", 1).run("lqr", **params)
     assert daemon.run("lqr", **params)["K"] != daemon.run("lqr", seed=2, **params)["K"]
+
+
+def test_the_example_shows_the_two_rates(daemon):
+    env = os.environ | {"FLYBALL_URL": daemon.url, "PYTHONPATH": ROOT / "clients/python"}
+    done = subprocess.run([sys.executable, ROOT / "examples/rollouts.py", "2"], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    label, ce, bound, _ = done.stdout.splitlines()[-1].split()
+    assert (label, float(ce), float(bound)) == ("slope", pytest.approx(2, abs=0.1), pytest.approx(1, abs=0.1))

@@ -48,7 +48,9 @@ def test_cost_poles_and_norm_of_a_dynamic_controller(daemon, lqg):
     assert result["cost"] == pytest.approx(loop.cost(np.eye(6)))
     assert result["spectral_radius"] == pytest.approx(spectral_radius(loop.A))
     assert len(result["poles"]["real"]) == len(loop.A)
-    assert result["optimal_cost"] == pytest.approx(daemon.run("lqr", model=model, Q=np.eye(4), estimator="current")["cost"])
+    assert result["optimal_cost"] == pytest.approx(
+        daemon.run("lqr", model=model, Q=np.eye(4), estimator="current")["cost"]
+    )
     assert result["optimal_cost"] < result["cost"]
     z = np.exp(1j * np.linspace(0, np.pi, 3000))[:, None, None]
     response = (loop.shown @ np.linalg.inv(z * np.eye(8) - loop.A) @ loop.driven + loop.direct) @ sl.sqrtm(loop.noise)
@@ -92,7 +94,12 @@ def test_step_responses_of_a_users_pi_controller(daemon):
         assert response["peak"] == [pytest.approx(expected.max())]
         unsettled = np.abs(expected - response["final"][0]) > 0.02 * expected.max()
         assert response["settling_steps"] == np.flatnonzero(unsettled)[-1] + 1
-    assert (disturbance["kind"], disturbance["at"], setpoint["kind"], setpoint["at"]) == ("disturbance", "u1", "setpoint", "x1")
+    assert (disturbance["kind"], disturbance["at"], setpoint["kind"], setpoint["at"]) == (
+        "disturbance",
+        "u1",
+        "setpoint",
+        "x1",
+    )
     assert (disturbance["final"][0], setpoint["final"][0]) == pytest.approx((0, 1))
     assert disturbance["curve"]["inputs"][0][-1] == pytest.approx(-1, abs=1e-3)
 
@@ -108,7 +115,9 @@ def test_tolerance_is_the_edge_of_the_certificate(daemon, lqg):
     model, controller = lqg
 
     def judged(**uncertainty):
-        return daemon.run("evaluate", model=model, controller=controller, uncertainty=uncertainty, include=["tolerance"])
+        return daemon.run(
+            "evaluate", model=model, controller=controller, uncertainty=uncertainty, include=["tolerance"]
+        )
 
     tolerance = judged(eps_A=1e-3, eps_B=1e-3)["tolerance"]
     assert tolerance["scale"] == pytest.approx(tolerance["eps"] / 1e-3, rel=0.01)

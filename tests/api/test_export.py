@@ -9,9 +9,18 @@ import numpy as np
 import pytest
 from support.control import CART
 
-HOSTILE = ['T "in" */ \\ ??/ %s\n#error\n\'); system(\'touch pwned\'); °C', "'''\"\"\"\r]}$x"]
-OUTPUTS = {"A": [[0.9, 0.2, 0], [0, 0.7, 0.1], [0, 0, 0.5]], "B": [[0, 0.1], [1, 0], [0, 1]], "C": [[1, 0, 0], [0, 0, 1]]}
-LAGGED = {"A": [[1.2, -0.4, 0.2], [1, 0, 0], [0, 0, 0]], "B": [0.3, 0, 1], "C": [[1, 0, 0]], "memory": {"outputs": 2, "inputs": 1}}
+HOSTILE = ["T \"in\" */ \\ ??/ %s\n#error\n'); system('touch pwned'); °C", "'''\"\"\"\r]}$x"]
+OUTPUTS = {
+    "A": [[0.9, 0.2, 0], [0, 0.7, 0.1], [0, 0, 0.5]],
+    "B": [[0, 0.1], [1, 0], [0, 1]],
+    "C": [[1, 0, 0], [0, 0, 1]],
+}
+LAGGED = {
+    "A": [[1.2, -0.4, 0.2], [1, 0, 0], [0, 0, 0]],
+    "B": [0.3, 0, 1],
+    "C": [[1, 0, 0]],
+    "memory": {"outputs": 2, "inputs": 1},
+}
 DESIGNS = {
     "gain": {"model": {**CART, "W": 0.01}, "input_limits": {"max": 6}},
     "lqg": {
@@ -31,7 +40,17 @@ def export(daemon, job, language, path):
 class CompiledController:
     def __init__(self, daemon, job, folder):
         source, library = export(daemon, job, "c", folder / "controller.c"), folder / "controller.so"
-        flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector"]
+        flags = [
+            "-std=c99",
+            "-Wall",
+            "-Wextra",
+            "-pedantic",
+            "-Werror",
+            "-shared",
+            "-fPIC",
+            "-nostdlib",
+            "-fno-stack-protector",
+        ]
         subprocess.run(["cc", *flags, "-Wl,--no-undefined", source, "-o", library], check=True)
         self.library, self.state, self.u = ctypes.CDLL(library), np.zeros(64), np.zeros(8)
 
@@ -67,7 +86,9 @@ def run_matlab(daemon, job, folder, measurements, _):
         for y = load('y.txt')', u = [u; controller_input(s, y)']; s = controller_update(s, y); end
         save('-ascii', '-double', 'u.txt', 'u'); disp(jsonencode(measurements));
     """
-    done = subprocess.run(["octave-cli", "--norc", "--no-history", "--eval", script], cwd=folder, capture_output=True, check=True)
+    done = subprocess.run(
+        ["octave-cli", "--norc", "--no-history", "--eval", script], cwd=folder, capture_output=True, check=True
+    )
     return np.loadtxt(folder / "u.txt", ndmin=2), json.loads(done.stdout)
 
 
@@ -76,7 +97,9 @@ def run_matlab(daemon, job, folder, measurements, _):
 def test_export_does_what_simulate_does(daemon, tmp_path, design, run):
     params = DESIGNS[design]
     job = daemon.job("lqr", **params)
-    simulated = daemon.job("simulate", model=params["model"], controller=job["id"], steps=80, initial_state=-9)["result"]
+    simulated = daemon.job("simulate", model=params["model"], controller=job["id"], steps=80, initial_state=-9)[
+        "result"
+    ]
     assert 0 < simulated["saturated_share"] < 1
     y, u = (np.array(simulated["curve"][key]).T for key in ("measurements", "inputs"))
     inputs, names = run(daemon, job["id"], tmp_path, y, u.shape[1])
@@ -97,7 +120,9 @@ def test_a_lost_measurement_does_not_poison_the_state(daemon, tmp_path):
 
 
 def test_the_code_says_whether_it_is_certified(daemon):
-    plain, certified = (daemon.job("lqr", model=CART, **extra)["id"] for extra in ({}, {"uncertainty": {"eps_A": 1e-3}}))
+    plain, certified = (
+        daemon.job("lqr", model=CART, **extra)["id"] for extra in ({}, {"uncertainty": {"eps_A": 1e-3}})
+    )
     assert b"NOT CERTIFIED" in daemon.get(f"/v1/jobs/{plain}/export?format=c")
     assert b"Certified: " in daemon.get(f"/v1/jobs/{certified}/export?format=c")
     finite = daemon.job("lqr", model=CART, horizon=3)["id"]

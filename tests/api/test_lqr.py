@@ -134,12 +134,21 @@ def test_identified_output_models_hold_the_true_plant(daemon, rng, method):
 
 def test_default_calls_fall_back_to_an_uncertified_controller(daemon, rng):
     u = rng.standard_normal((1500, 1))
-    y = scipy.signal.lfilter([0, 1], [1, -0.8], u[:, 0]) + np.sin(0.3 * np.arange(1500)) ** 3 * (np.arange(1500) % 37 < 9)
+    y = scipy.signal.lfilter([0, 1], [1, -0.8], u[:, 0]) + np.sin(0.3 * np.arange(1500)) ** 3 * (
+        np.arange(1500) % 37 < 9
+    )
     fit = daemon.job("identify", dataset=daemon.upload(["u", "y"], np.c_[u, y]), inputs=["u"], outputs=["y"])
     result = daemon.run("lqr", model=fit["id"])
     assert not result["certificate"]["certified"]
     assert result["certificate"]["detail"]
     assert spectral_radius(close_loop(fit["result"]["model"], controller_of(result)).A) < 1
+
+
+def test_a_fragile_uncertified_loop_comes_with_a_warning(daemon, rng):
+    fit = identify_states(daemon, rng, np.array([[15.0]]), np.eye(1), rng.standard_normal((50, 2, 1)))
+    result = daemon.run("lqr", model=fit["id"], method="ce")
+    assert not result["certificate"]["certified"]
+    assert "fragile" in result["warnings"][-1]
 
 
 # Set points
@@ -165,7 +174,12 @@ def test_heater_log_to_sixty_degrees(daemon, rng):
     assert (run["x1"][-1], run["u1"][-1], run["u1"].max()) == pytest.approx((60, 68, 100))
     assert run["x1"].max() < 60.5
     without_antiwindup = {letter: result["controller"][letter] for letter in "ABCD"}
-    assert warm_up(controller=without_antiwindup, operating_point=result["operating_point"], input_limits=PERCENT)["x1"].max() > 65
+    assert (
+        warm_up(controller=without_antiwindup, operating_point=result["operating_point"], input_limits=PERCENT)[
+            "x1"
+        ].max()
+        > 65
+    )
 
 
 @pytest.mark.parametrize("method", ["ce", "robust", "sampled", "sls"])

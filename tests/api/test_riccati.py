@@ -42,7 +42,9 @@ def test_units_do_not_matter(daemon, rng):
     scaled = daemon.run(
         "riccati", A=A * units[:, None] / units, B=B * units[:, None] / input_units, Q=units**-2, R=input_units**-2
     )
-    assert relative_error(scaled["P"] * np.outer(units, units), sl.solve_discrete_are(A, B, np.eye(6), np.eye(2))) < 1e-10
+    assert (
+        relative_error(scaled["P"] * np.outer(units, units), sl.solve_discrete_are(A, B, np.eye(6), np.eye(2))) < 1e-10
+    )
 
 
 def test_indefinite_weights(daemon):

@@ -18,7 +18,17 @@ def simulate(daemon, **params):
 def test_noise_has_the_models_covariance(daemon, rng):
     A, B = random_plant(rng, 2, 2, radius=0.8)
     C, D, noise = rng.standard_normal((1, 2)), rng.standard_normal((1, 2)), covariance(rng, 3)
-    model = {"A": A, "B": B, "c": [1, 2], "C": C, "D": D, "d": 5, "W": noise[:2, :2], "V": noise[2:, 2:], "cross": noise[:2, 2:]}
+    model = {
+        "A": A,
+        "B": B,
+        "c": [1, 2],
+        "C": C,
+        "D": D,
+        "d": 5,
+        "W": noise[:2, :2],
+        "V": noise[2:, 2:],
+        "cross": noise[:2, 2:],
+    }
     run, _ = simulate(daemon, model=model, steps=20000, input_std=[1, 3])
     x, u, y = run["x"], run["u"], run["y"]
     residuals = np.hstack([x[1:] - x[:-1] @ A.T - u[:-1] @ B.T - [1, 2], (y - x @ C.T - u @ D.T - 5)[:-1]])
@@ -58,7 +68,9 @@ def test_closed_loop_pays_the_designed_cost(daemon, estimator):
 
 
 def test_an_identified_plant_is_driven_as_it_was_logged(daemon, rng):
-    fit = identify_states(daemon, rng, np.array([[0.8]]), np.eye(1), 2 * rng.standard_normal((1, 500, 1)), offset=[50, 9])
+    fit = identify_states(
+        daemon, rng, np.array([[0.8]]), np.eye(1), 2 * rng.standard_normal((1, 500, 1)), offset=[50, 9]
+    )
     run, _ = simulate(daemon, model=fit["id"], steps=5000)
     assert (run["x"].mean(), run["u"].mean(), run["u"].std()) == pytest.approx((50, 9, 2), rel=0.1)
 

@@ -1,7 +1,7 @@
 """Plants are seeded random matrices of spectral radius 1.05, with a third as many inputs as states and identity weights.
 Riccati answers are verified by their residual and their stability within the time shown; the peer is the faster of
-Slycot and SciPy. `robust` is set against the thesis's semidefinite program in CVXPY with SCS, counting the solver's time
-only. LQG is set against python-control's `dlqr` and `dlqe` on Slycot, and `sampled` against the same algorithm on
+Slycot and SciPy. `robust` is set against the thesis's semidefinite program in CVXPY with SCS at a tolerance of 1e-3,
+counting the solver's time only. LQG is set against python-control's `dlqr` and `dlqe` on Slycot, and `sampled` against the same algorithm on
 stacked NumPy arrays; Flyball's time also covers an attempt at a certificate.
 """
 
@@ -14,7 +14,8 @@ from support.daemon import encode, packed, unpacked
 from support.plants import relative_error
 
 from bench import Row, best_time, time_job
-from bench.control_peers import sampled_by_numpy, sls_by_sdp
+from bench.bench_synthesis import sls_program
+from bench.numpy_sampled import sampled_by_numpy
 
 TITLE = "Control"
 
@@ -52,7 +53,8 @@ def robust(daemon, n, eps):
 
 def robust_row(daemon, n, length):
     engine, end_to_end, result = robust(daemon, n, 0.02)
-    bound, peer = sls_by_sdp(*plant(n), 0.02, 0.02, length)
+    program = sls_program(*plant(n), 0.02, length)
+    bound, peer = program.solve("SCS", eps=1e-3) ** 2, program.solver_stats.solve_time
     note = f"bound {result['certificate']['cost_bound']:.4g} against {bound:.4g}"
     return Row(f"`robust`, n = {n}", engine, end_to_end, f"SCS, L = {length}", peer, 500, note=note)
 
@@ -81,27 +83,44 @@ def lqg_row(daemon, n):
 def sampled_row(daemon, n, spread):
     A, B = plant(n)
     errors = {"left": 1, "right": spread**2, "radius": 1}
-    engine, end_to_end, result = timed(daemon, "lqr", model={"A": A, "B": B}, Q=0.01, method="sampled", uncertainty=errors)
+    engine, end_to_end, result = timed(
+        daemon, "lqr", model={"A": A, "B": B}, Q=0.01, method="sampled", uncertainty=errors
+    )
     peer = best_time(lambda: sampled_by_numpy(np.random.default_rng(1), A, B, 0.01 * np.eye(n), spread))
     note = f"400 draws; {result['certificate']['stable_fraction']:.1%} of 1,000 more are stable"
     return Row(f"`sampled`, n = {n}", engine, end_to_end, "NumPy", peer, 10, note=note)
 
 
-def evaluate_row(daemon, n):
+def horizon_row(daemon, n, steps):
     A, B = plant(n)
-    p = B.shape[1]
-    K = control.dlqr(A, B, np.eye(n), np.eye(p))[0]
+    Q, R = np.eye(n), np.eye(B.shape[1])
+
+    def by_numpy():
+        P, gains = Q, []
+        for _ in range(steps):
+            gains.append(np.linalg.solve(R + B.T @ P @ B, B.T @ P @ A))
+            loop = A - B @ gains[-1]
+            P = Q + gains[-1].T @ gains[-1] + loop.T @ P @ loop
+        return gains[-1]
+
+    engine, end_to_end, result = timed(daemon, "lqr", model={"A": A, "B": B}, horizon=steps)
+    assert relative_error(unpacked(result["K"]), by_numpy()) < 1e-8
+    return Row(f"Finite horizon, n = {n}, {steps:,} steps", engine, end_to_end, "NumPy", best_time(by_numpy), 2)
+
+
+def margins_row(daemon, n):
+    A, B = random_plant(np.random.default_rng(n), n, 1)
+    K = control.dlqr(A, B, np.eye(n), 1)[0]
 
     def by_python_control():
-        scored = control.ss(A - B @ K, np.eye(n), np.vstack([np.eye(n), K]), 0, True)
-        control.dlqr(A, B, np.eye(n), np.eye(p))
-        return scored.poles(), control.norm(scored, 2, print_warning=False), control.linfnorm(scored, 1e-6)[0]
+        opened, closed = control.ss(A, B, K, 0, 1), control.ss(A - B @ K, B, -K, 0.5, 1)
+        classical = control.stability_margins(control.frd(opened, np.linspace(1e-3, np.pi, 300)))
+        return control.dlqr(A, B, np.eye(n), 1), closed.poles(), classical, 1 / control.linfnorm(closed, 1e-6)[0]
 
-    model = {"A": packed(A), "B": packed(B)}
-    engine, end_to_end, result = timed(daemon, "evaluate", model=model, K=packed(K), include=["norms"])
-    assert abs(result["h_infinity_norm"] / by_python_control()[2] - 1) < 1e-4
-    work = f"`evaluate`: optimum, poles, H2 and H-infinity norms, n = {n}"
-    return Row(work, engine, end_to_end, "python-control", best_time(by_python_control, 10, 1.0), 2)
+    engine, end_to_end, result = timed(daemon, "evaluate", model={"A": A, "B": B}, K=K, include=["margins"])
+    assert abs(result["margins"]["disk"] / by_python_control()[-1] - 1) < 1e-4
+    work = f"`evaluate`: optimum, poles and margins, n = {n}"
+    return Row(work, engine, end_to_end, "python-control", best_time(by_python_control, 5, 1.0), 2)
 
 
 def simulate_row(daemon, n, steps):
@@ -123,6 +142,8 @@ def rows(daemon):
     yield from (lqg_row(daemon, n) for n in (10, 30, 100))
     yield sampled_row(daemon, 3, 0.05)
     yield sampled_row(daemon, 10, 0.03)
-    yield from (evaluate_row(daemon, n) for n in (10, 100))
+    yield horizon_row(daemon, 3, 50)
+    yield horizon_row(daemon, 20, 2000)
+    yield from (margins_row(daemon, n) for n in (4, 30))
     yield simulate_row(daemon, 3, 1000)
     yield simulate_row(daemon, 20, 100_000)

@@ -1,36 +1,7 @@
-"""What a Python user would write for the same work: the thesis's program in CVXPY, and `sampled` in NumPy."""
+"""The `sampled` method as a Python user would write it, on stacked NumPy arrays."""
 
-import cvxpy as cp
 import numpy as np
 import scipy.linalg as sl
-
-
-def sls_by_sdp(A, B, eps_A, eps_B, length, tolerance=1e-4):
-    """Problem (4.1.24) of Mania's thesis with Q = R = I. Returns its cost bound and the solver's own time.
-
-    The response is divided by 1 - gamma, which turns the search over gamma into one semidefinite program. The
-    H-infinity bound is the Gram-matrix test of Dumitrescu, "Positive trigonometric polynomials and signal processing
-    applications".
-    """
-    n, p = B.shape
-    response = cp.Variable((n + p, length * n))  # [X_k; U_k], side by side
-    scale, gain_A, gain_B = cp.Variable(), cp.Variable(), cp.Variable()
-    gram = cp.Variable((length * n + n + p,) * 2, PSD=True)
-    following = np.hstack([A, B]) @ response
-    taps = length * n
-
-    constraints = [
-        response[:n, :n] == scale * np.eye(n),
-        response[:n, n:] == following[:, :-n],
-        gram[taps:, :taps] == np.diag([eps_A] * n + [eps_B] * p) @ response,
-        gram[taps:, taps:] == gain_A * np.diag([1] * n + [0] * p) + gain_B * np.diag([0] * n + [1] * p),
-        gain_A + gain_B + cp.sigma_max(following[:, -n:]) <= scale - 1,
-    ]
-    for shift in range(0, taps, n):
-        blocks = [gram[row : row + n, row + shift : row + shift + n] for row in range(0, taps - shift, n)]
-        constraints.append(sum(blocks) == (gain_A + gain_B) * np.eye(n) * (shift == 0))
-    problem = cp.Problem(cp.Minimize(cp.norm(response, "fro")), constraints)
-    return problem.solve(cp.SCS, eps=tolerance) ** 2, problem.solver_stats.solve_time
 
 
 def transposed(M):
