@@ -5,7 +5,8 @@
 #include "server/metrics.h"
 #include "server/openapi.h"
 
-const Route *const route_tables[] = {service_routes, dataset_routes, job_routes, live_routes, web_routes, NULL};
+const Route *const route_tables[] = {service_routes, dataset_routes, job_routes,
+                                     live_routes,    web_routes,     NULL};
 
 static const Field health_fields[] = {
     {"status", FIELD_TEXT, "Always ok."},

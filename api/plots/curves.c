@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { FEW_POINTS = 12 };
+
 #define WIDE_RANGE 30.0 // the ratio from which a logarithmic axis helps
 
 static const char *in_words(Context *cx, const char *name) {
@@ -28,12 +30,16 @@ void curves_add(Figure *figure, Panel *panel, const json_t *curve, const json_t 
         Series band = {MARK_BAND, style.colour, "10th to 90th percentile"};
         band = views_series(cx, band, x, json_object_get(values, "p10"));
         band.z = views_numbers(cx, json_object_get(values, "p90"), band.count);
-        figure_add(figure, panel, band);
+        if (memcmp(band.y, band.z, (size_t)band.count * sizeof *band.y) != 0)
+            figure_add(figure, panel, band);
         values = json_object_get(values, "median");
         style.label = style.label ? style.label : "median";
     }
-    style.mark = json_array_size(x) > 1 ? MARK_LINE : MARK_DOTS;
-    figure_add(figure, panel, views_series(cx, style, x, values));
+    Series line = views_series(cx, (Series){MARK_LINE, style.colour, style.label}, x, values);
+    figure_add(figure, panel, line);
+    if (line.count <= FEW_POINTS)
+        figure_add(figure, panel,
+                   (Series){MARK_DOTS, line.colour, NULL, line.count, line.x, line.y});
 }
 
 // The x axis if the points were spaced that way. The y axis if it spans decades, and falls or goes
@@ -42,13 +48,13 @@ void curves_choose_scales(Panel *panel) {
     double low = INFINITY, high = 0;
     bool falls = false;
     for (const Series *line = panel->series; line; line = line->next) {
-        if (line->mark != MARK_LINE)
+        if (line->mark != MARK_LINE || line->count == 0)
             continue;
         int last = line->count - 1;
         panel->x.log = line->x[0] > 0 && line->x[last] > WIDE_RANGE * line->x[0] &&
                        line->x[last / 2] < 0.2 * line->x[last];
         for (int i = 0; i <= last; i++) {
-            low = fmin(low, line->y[i] == 0 && i > 0 ? NAN : line->y[i]);
+            low = fmin(low, line->y[i] == 0 ? NAN : line->y[i]);
             high = fmax(high, line->y[i]);
         }
         falls |= line->y[last] < high / WIDE_RANGE;

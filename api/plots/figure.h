@@ -10,6 +10,7 @@ enum { BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, PALETTE_SIZE, GREY = 
 typedef enum {
     MARK_LINE,
     MARK_STAIRS, // each value holds until the next
+    MARK_BROAD,  // a line that still shows when another is drawn over it
     MARK_DASHES,
     MARK_LEVEL, // a dashed line across the panel at y[0], with no x
     MARK_BAND,  // from y up to z

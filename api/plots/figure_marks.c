@@ -160,6 +160,7 @@ static const struct {
 } styles[] = {
     [MARK_LINE] = {trace_line, 1.6},
     [MARK_STAIRS] = {trace_line, 1.6},
+    [MARK_BROAD] = {trace_line, 3.4, false, " opacity='.7'"},
     [MARK_DASHES] = {trace_line, 1.1, false, " stroke-dasharray='4 4'"},
     [MARK_LEVEL] = {trace_level, 1.1, false, " stroke-dasharray='4 4'"},
     [MARK_BAND] = {trace_band, 0, true, " opacity='.2'"},
@@ -188,7 +189,7 @@ void marks_draw(Text *out, const Series *series, Scale x, Scale y) {
 }
 
 double marks_key(Context *cx, Text *out, const Series *series, double x, double y) {
-    static const double ends[] = {-1, 1}, inset[] = {-0.6, 0.6};
+    static const double ends[] = {-1, 1}, inset[] = {-0.6, 0.6}, tall[] = {2};
     static const double middle[] = {0, 0}, below[] = {-1, -1}, above[] = {1, 1};
     if (series->mark == MARK_CELLS)
         return key_of_cells(cx, out, series, x, y);
@@ -197,10 +198,13 @@ double marks_key(Context *cx, Text *out, const Series *series, double x, double 
         sample.y = below, sample.z = above;
     if (series->mark > MARK_BAND)
         sample.count = 1, sample.x = middle;
+    if (series->mark == MARK_BARS)
+        sample.y = tall;
     if (series->mark == MARK_RANGE)
         sample.x = inset, sample.z = inset + 1;
+    double lower = series->mark == MARK_BARS ? 5 : 0;
     if (out)
         marks_draw(out, &sample, (Scale){false, -1, 1, x, x + KEY_WIDTH},
-                   (Scale){false, -1, 1, y + 5, y - 5});
+                   (Scale){false, -1, 1, y + 5 + lower, y - 5 + lower});
     return KEY_WIDTH;
 }

@@ -150,8 +150,9 @@ static Ticks decade_ticks(Context *cx, Scale scale, double most) {
     for (int decade = (int)floor(scale.low); decade <= scale.high; decade++)
         for (int lead = 1; lead < (decades < 6 ? 10 : 2); lead++) {
             double power = pow(10, decade), value = lead * power;
-            bool labelled = lead == 1 ? decade % stride == 0
-                                      : (lead == 2 || lead == 5) && (decades < 2 || 4 * decades < most);
+            bool labelled = lead == 1
+                                ? decade % stride == 0
+                                : (lead == 2 || lead == 5) && (decades < 2 || 4 * decades < most);
             if (log10(value) >= scale.low - 1e-9 && log10(value) <= scale.high + 1e-9)
                 add_tick(&ticks, value, labelled ? tick_label(cx, value, power, value) : NULL);
         }
@@ -166,7 +167,7 @@ Ticks scale_ticks(Context *cx, Scale scale, const Axis *axis, Direction directio
         return ticks;
     }
     double length = fabs(scale.to - scale.from);
-    double most = direction == UP ? fmax(4, length / 32) : fmax(4, length / 64);
+    double most = direction == UP ? fmax(5, length / 32) : fmax(4, length / 64);
     if (scale.log && scale.high - scale.low >= 1)
         return decade_ticks(cx, scale, most);
     double low = scale.log ? pow(10, scale.low) : scale.low;

@@ -59,9 +59,11 @@ static void draw_traces(Figure *figure, const Traces *traces, Axis x, Forecast f
                                 : arena_printf(figure->cx, "fit %.1f%%, RMS error %.3g",
                                                forecast.fit[i], forecast.rms[i]);
         Panel *panel = figure_panel(figure, (Panel){title, x, {traces->outputs.names[i]}});
-        figure_add(figure, panel, thin_series(traces->measured[k], (Series){MARK_LINE, ORANGE, "measured"}));
         figure_add(figure, panel,
-                   thin_series(traces->simulated[k], (Series){MARK_LINE, BLUE, label, .loose = true}));
+                   thin_series(traces->measured[k], (Series){MARK_BROAD, ORANGE, "measured"}));
+        figure_add(
+            figure, panel,
+            thin_series(traces->simulated[k], (Series){MARK_LINE, BLUE, label, .loose = true}));
     }
     for (int k = 0; k < traces->inputs.count; k++) {
         Panel panel = {.x = x, .y = {traces->inputs.names[traces->inputs.chosen[k]]}};
@@ -85,7 +87,8 @@ static void draw_fit(Figure *figure, const Plotted *plotted) {
                      log_choice(cx, "inputs", log->names + log->outputs, log->inputs, 3),
                      (double)prediction.source->parts->first, 1};
     views_choose(figure, plotted, &traces.outputs, &traces.inputs);
-    Axis x = {prediction.source->count > 1 ? "row, on through the data sets" : "row", .whole = true};
+    Axis x = {prediction.source->count > 1 ? "row, on through the data sets" : "row",
+              .whole = true};
     source_open(prediction.source);
     if (prediction.dt > 0 && prediction.source->count == 1 && prediction.source->gaps == 0 &&
         !param_has(params, "trajectory")) {
@@ -104,8 +107,9 @@ static void draw_fit(Figure *figure, const Plotted *plotted) {
     if (ahead > 0)
         figure->title = "Measured and predicted output";
     draw_traces(figure, &traces, x, forecast,
-                ahead == 0 ? "simulated from the inputs alone"
-                           : arena_printf(cx, "predicted %d step%s ahead", ahead, ahead > 1 ? "s" : ""));
+                ahead == 0
+                    ? "simulated from the inputs alone"
+                    : arena_printf(cx, "predicted %d step%s ahead", ahead, ahead > 1 ? "s" : ""));
 }
 
 // Diagnostics
@@ -115,18 +119,22 @@ static void draw_residuals(Figure *figure, const Plotted *plotted) {
     Params model = param_object(plotted->result, "model");
     Params diagnostics = param_object(plotted->result, "diagnostics");
     Params correlation = param_object(diagnostics, "residual_correlation");
-    figure_remark(figure, param_bool(diagnostics, "residuals_white")
-                              ? "They pass the tests for white noise."
-                              : "They fail the tests for white noise: the model leaves something out.");
-    Choice outputs = {"outputs", param_texts(model, param_has(model, "outputs") ? "outputs" : "states", NULL), 6};
+    figure_remark(figure,
+                  param_bool(diagnostics, "residuals_white")
+                      ? "They pass the tests for white noise."
+                      : "They fail the tests for white noise: the model leaves something out.");
+    Choice outputs = {
+        "outputs", param_texts(model, param_has(model, "outputs") ? "outputs" : "states", NULL), 6};
     views_choose(figure, plotted, &outputs, NULL);
     const json_t *lags = param_json(correlation, "lag");
-    Series band = views_series(cx, (Series){MARK_BAND, GREY, "white noise stays here at 95% of lags"},
-                               lags, param_json(correlation, "band"));
+    Series band =
+        views_series(cx, (Series){MARK_BAND, GREY, "white noise stays here at 95% of lags"}, lags,
+                     param_json(correlation, "band"));
     band.z = mat_scaled(cx, -1, mat_from(cx, 1, band.count, band.y)).data;
     for (int k = 0; k < outputs.count; k++) {
         int i = outputs.chosen[k];
-        Panel *panel = figure_panel(figure, (Panel){outputs.names[i], {"lag (rows)", .whole = true}, {"correlation"}});
+        Panel *panel = figure_panel(
+            figure, (Panel){outputs.names[i], {"lag (rows)", .whole = true}, {"correlation"}});
         figure_add(figure, panel, band);
         figure_add(figure, panel,
                    views_series(cx, (Series){MARK_STEMS, BLUE}, lags,
@@ -137,24 +145,28 @@ static void draw_residuals(Figure *figure, const Plotted *plotted) {
 static void draw_hankel(Figure *figure, const Plotted *plotted) {
     const json_t *list = param_json(plotted->result, "hankel_singular_values");
     int count = (int)json_array_size(list), kept = MIN(count, param_int(plotted->result, "order"));
-    const double *x = figure_steps(figure, count, 1, 1), *y = views_numbers(figure->cx, list, count);
+    const double *x = figure_steps(figure, count, 1, 1),
+                 *y = views_numbers(figure->cx, list, count);
     figure_remark(figure, "States that the log supports stand clear of the rest.");
-    Panel *panel = figure_panel(figure, (Panel){.x = {"state", .whole = true}, .y = {"singular value", .log = true}});
+    Panel *panel = figure_panel(
+        figure, (Panel){.x = {"state", .whole = true}, .y = {"singular value", .log = true}});
     figure_add(figure, panel, (Series){MARK_BARS, BLUE, "kept", kept, x, y});
-    figure_add(figure, panel, (Series){MARK_BARS, GREY, "left out", count - kept, x + kept, y + kept});
+    figure_add(figure, panel,
+               (Series){MARK_BARS, GREY, "left out", count - kept, x + kept, y + kept});
 }
 
 static void draw_orders(Figure *figure, const Plotted *plotted) {
     const json_t *curve = views_member(plotted->result.json, "selection.curve");
-    Series fits = views_series(figure->cx, (Series){MARK_LINE, BLUE},
-                               views_member(curve, "order"), views_member(curve, "fit"));
+    Series fits = views_series(figure->cx, (Series){MARK_LINE, BLUE}, views_member(curve, "order"),
+                               views_member(curve, "fit"));
     Panel *panel = figure_panel(figure, (Panel){.x = {"order", .whole = true}, .y = {"fit (%)"}});
     figure_add(figure, panel, fits);
     fits.mark = MARK_DOTS;
     figure_add(figure, panel, fits);
     for (int i = 0; i < fits.count; i++)
         if (fits.x[i] == param_int(plotted->result, "order"))
-            figure_add(figure, panel, (Series){MARK_DOTS, VERMILION, "chosen", 1, fits.x + i, fits.y + i});
+            figure_add(figure, panel,
+                       (Series){MARK_DOTS, VERMILION, "chosen", 1, fits.x + i, fits.y + i});
 }
 
 // The linear model
@@ -171,7 +183,8 @@ static Systems read_systems(Figure *figure, const Plotted *plotted, int draws) {
     }
     Plant plant = model_read_fit(fit);
     Params nothing = {figure->cx, NULL, json_object(), ""};
-    return systems_of_plants(figure->cx, systems_draw_plants(figure, nothing, &plant, draws, 0), &plant);
+    return systems_of_plants(figure->cx, systems_draw_plants(figure, nothing, &plant, draws, 0),
+                             &plant);
 }
 
 static Systems read_channels(Figure *figure, const Plotted *plotted, int outputs, int inputs) {

@@ -23,8 +23,8 @@ static Systems close_loops(Figure *figure, const Plotted *plotted, const JobLoop
                            int draws) {
     Context *cx = figure->cx;
     const Plant *plant = &controlled->plant;
-    Plants plants = systems_draw_plants(figure, plotted->params, plant, draws,
-                                        controlled->controller.A.rows);
+    Plants plants =
+        systems_draw_plants(figure, plotted->params, plant, draws, controlled->controller.A.rows);
     Systems loops = {plants.count, NEW_ARRAY(cx, StateSpace, plants.count), plants.label,
                      .dt = plant->model.dt};
     for (int k = 0; k < plants.count; k++) {
@@ -56,8 +56,9 @@ static Shown choose_signals(Figure *figure, const Plotted *plotted, const Plant 
                    {"inputs", plant->inputs, SHOWN_INPUTS}};
     views_choose(figure, plotted, &shown.measurements, &shown.inputs);
     const char *const *measurements, *const *inputs;
-    shown.selector = mat_block_diagonal(cx, systems_selector(cx, &shown.measurements, &measurements),
-                                        systems_selector(cx, &shown.inputs, &inputs));
+    shown.selector =
+        mat_block_diagonal(cx, systems_selector(cx, &shown.measurements, &measurements),
+                           systems_selector(cx, &shown.inputs, &inputs));
     shown.names = NEW_ARRAY(cx, const char *, shown.selector.rows + 1);
     for (int k = 0, m = shown.measurements.count; k < shown.selector.rows; k++)
         shown.names[k] = k < m ? measurements[k] : arena_printf(cx, "%s (input)", inputs[k - m]);
@@ -82,13 +83,14 @@ static void draw_disturbances(Figure *figure, const Plotted *plotted) {
     responses_draw_steps(figure, loops);
 }
 
-// The move [u; y] between two equilibria that raises one measurement by 1, and if possible no other.
-// Absent if that measurement is the same at every equilibrium.
+// The move [u; y] between two equilibria that raises one measurement by 1, and if possible no
+// other. Absent if that measurement is the same at every equilibrium.
 static Matrix move_set_point(Context *cx, const Plant *plant, int raised) {
     Model model = plant->model;
     model.c = mat_zeros(cx, model.c.rows, 1);
     model.d = model.d.data ? mat_zeros(cx, model.d.rows, 1) : model.d;
-    EquilibriumGoal goal = {mat_zeros(cx, model_measurements(&model), 1), .state_spread = plant->x.std};
+    EquilibriumGoal goal = {mat_zeros(cx, model_measurements(&model), 1),
+                            .state_spread = plant->x.std};
     for (int others_free = 0; others_free < 2; others_free++) {
         mat_fill(goal.setpoint, others_free ? NAN : 0);
         goal.setpoint.data[raised] = 1;

@@ -13,8 +13,11 @@ static void add_ranks(Figure *figure, const json_t *counts, const char *title, c
     for (int i = count; i < total; i++)
         y[count - 1] += y[i];
     if (total > count)
-        title = arena_printf(figure->cx, "%s; the last bar holds ranks %d to %d", title, count, total);
-    Panel panel = {title, {"rank of the partner (1 is the first choice)", .whole = true}, {label, .whole = true}};
+        title =
+            arena_printf(figure->cx, "%s; the last bar holds ranks %d to %d", title, count, total);
+    Panel panel = {title,
+                   {"rank of the partner (1 is the first choice)", .whole = true},
+                   {label, .whole = true}};
     figure_add(figure, figure_panel(figure, panel),
                (Series){MARK_BARS, colour, NULL, count, figure_steps(figure, count, 1, 1), y});
 }
@@ -22,8 +25,10 @@ static void add_ranks(Figure *figure, const json_t *counts, const char *title, c
 static void draw_ranks(Figure *figure, const Plotted *plotted) {
     const json_t *result = plotted->result.json;
     figure_remark(figure, "Agents matched: %d.", param_int(plotted->result, "matched"));
-    add_ranks(figure, views_member(result, "ranks.agents"), "By the agents' preferences", "agents", BLUE);
-    add_ranks(figure, views_member(result, "ranks.arms"), "By the arms' preferences", "seats", ORANGE);
+    add_ranks(figure, views_member(result, "ranks.agents"), "By the agents' preferences", "agents",
+              BLUE);
+    add_ranks(figure, views_member(result, "ranks.arms"), "By the arms' preferences", "seats",
+              ORANGE);
 }
 
 const View stable_matching_views[] = {{"ranks", "Who got which choice", draw_ranks, "ranks"}, {0}};
@@ -35,7 +40,8 @@ static void draw_regret(Figure *figure, const Plotted *plotted) {
     Context *cx = figure->cx;
     const json_t *curve = param_json(plotted->result, "curve");
     int agents = (int)json_array_size(json_object_get(curve, "optimal"));
-    const double *regrets = views_numbers(cx, views_member(plotted->result.json, "regret.optimal"), agents);
+    const double *regrets =
+        views_numbers(cx, views_member(plotted->result.json, "regret.optimal"), agents);
     const int *worst = order_by_value(cx, regrets, NULL, agents);
     figure_remark(figure, "Cumulative; the median over trials.");
     if (agents > SHOWN_AGENTS)
@@ -45,7 +51,8 @@ static void draw_regret(Figure *figure, const Plotted *plotted) {
         panel->title = arena_printf(cx, "Against the agent-%s stable matching", benchmarks[b]);
         for (int k = 0; k < MIN(agents, SHOWN_AGENTS); k++) {
             int agent = agents > SHOWN_AGENTS ? worst[k] : k;
-            curves_add(figure, panel, curve, json_array_get(json_object_get(curve, benchmarks[b]), (size_t)agent),
+            curves_add(figure, panel, curve,
+                       json_array_get(json_object_get(curve, benchmarks[b]), (size_t)agent),
                        (Series){.colour = k, arena_printf(cx, "agent %d", agent)});
         }
     }
@@ -56,7 +63,8 @@ static void draw_stability(Figure *figure, const Plotted *plotted) {
     Panel *panel = curves_panel(figure, curve, "share of the rounds so far");
     panel->y.low = -0.02;
     panel->y.high = 1.02;
-    curves_add(figure, panel, curve, json_object_get(curve, "stable_share"), (Series){.colour = BLUE});
+    curves_add(figure, panel, curve, json_object_get(curve, "stable_share"),
+               (Series){.colour = BLUE});
 }
 
 const View matching_views[] = {
@@ -68,15 +76,16 @@ const View matching_views[] = {
 // Live markets
 
 static void draw_rounds(Figure *figure, const Plotted *plotted) {
-    static const char *const members[][2] = {
-        {"mean_reward", "mean reward"}, {"matched", "agents matched"}};
+    static const char *const members[][2] = {{"mean_reward", "mean reward"},
+                                             {"matched", "agents matched"}};
     const json_t *curve = param_json(plotted->result, "curve");
     if (!views_member(curve, "round"))
         figure_remark(figure, "No round has been played yet.");
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         Panel *panel = curves_panel(figure, curve, members[i][1]);
         panel->y.whole = i == 1;
-        curves_add(figure, panel, curve, json_object_get(curve, members[i][0]), (Series){.colour = BLUE});
+        curves_add(figure, panel, curve, json_object_get(curve, members[i][0]),
+                   (Series){.colour = BLUE});
     }
 }
 
@@ -84,22 +93,27 @@ static void draw_pairs(Figure *figure, const Plotted *plotted) {
     Context *cx = figure->cx;
     Params pairs = param_object(plotted->result, "pairs");
     int agents, arms;
-    Panel *panel = figure_panel(figure, (Panel){.x = {"arm", .names = param_texts(pairs, "arms", &arms)},
-                                                .y = {"agent", .names = param_texts(pairs, "agents", &agents)}});
+    Panel *panel = figure_panel(
+        figure, (Panel){.x = {"arm", .names = param_texts(pairs, "arms", &arms)},
+                        .y = {"agent", .names = param_texts(pairs, "agents", &agents)}});
     figure_remark(figure, "A blank pair has no reward yet.");
     Matrix x = mat_zeros(cx, agents, arms), y = mat_copy(cx, x), means = mat_copy(cx, x);
     for (int i = 0; i < agents; i++) {
-        const double *row = views_numbers(cx, json_array_get(param_json(pairs, "mean"), (size_t)i), arms);
+        const double *row =
+            views_numbers(cx, json_array_get(param_json(pairs, "mean"), (size_t)i), arms);
         for (int j = 0; j < arms; j++) {
             AT(x, i, j) = j;
             AT(y, i, j) = i;
             AT(means, i, j) = row[j];
         }
     }
-    figure_add(figure, panel, (Series){MARK_CELLS, BLUE, "mean reward", agents * arms, x.data, y.data, means.data});
+    figure_add(
+        figure, panel,
+        (Series){MARK_CELLS, BLUE, "mean reward", agents * arms, x.data, y.data, means.data});
     figure_add(figure, panel,
                (Series){MARK_DOTS, ORANGE, "matched in the last round", agents,
-                        views_numbers(cx, param_json(pairs, "matched"), agents), figure_steps(figure, agents, 0, 1)});
+                        views_numbers(cx, param_json(pairs, "matched"), agents),
+                        figure_steps(figure, agents, 0, 1)});
 }
 
 static bool has_arms(const Plotted *plotted) {

@@ -18,9 +18,11 @@ static void draw_samples(Figure *figure, const Plotted *plotted) {
     const char **names = NEW_ARRAY(figure->cx, const char *, COUNT_OF(figures) + 1);
     double *x = NEW_ARRAY(figure->cx, double, COUNT_OF(figures));
     const double *y = figure_steps(figure, COUNT_OF(figures), 0, 1);
-    Panel *panel = figure_panel(figure, (Panel){.x = {"samples", .log = true}, .y = {.names = names}});
+    Panel *panel =
+        figure_panel(figure, (Panel){.x = {"samples", .log = true}, .y = {.names = names}});
     figure_remark(figure, "To meet the target %s with probability %g.",
-                  param_text(plotted->result, "target"), param_number(plotted->params, "confidence"));
+                  param_text(plotted->result, "target"),
+                  param_number(plotted->params, "confidence"));
     for (size_t i = 0, row = 0; i < COUNT_OF(figures); i++) {
         const json_t *samples = views_member(plotted->result.json, figures[i].path);
         if (!samples)
@@ -38,18 +40,21 @@ static void draw_samples(Figure *figure, const Plotted *plotted) {
 }
 
 static void draw_input(Figure *figure, const Plotted *plotted) {
-    Params input = param_object(plotted->result, "input"), spectrum = param_object(input, "spectrum");
+    Params input = param_object(plotted->result, "input"),
+           spectrum = param_object(input, "spectrum");
     Choice inputs = {"inputs", model_read(plotted->params, "model").inputs, 4};
     views_choose(figure, plotted, &inputs, NULL);
     Matrix signal = param_matrix(input, "signal", ANY_SIZE, ANY_SIZE);
     Panel *period = figure_panel(figure, (Panel){"One period", {"step", .whole = true}, {"input"}});
-    Panel *sines = figure_panel(figure, (Panel){"Its sines", {"frequency (cycles per step)"}, {"amplitude"}});
+    Panel *sines =
+        figure_panel(figure, (Panel){"Its sines", {"frequency (cycles per step)"}, {"amplitude"}});
     for (int k = 0; k < inputs.count; k++) {
         int j = inputs.chosen[k];
         Thinner *thinner = thin_new(figure, signal.rows);
         for (int t = 0; t < signal.rows; t++)
             thin_add(thinner, t, AT(signal, t, j));
-        figure_add(figure, period, thin_series(thinner, (Series){MARK_STAIRS, k % PALETTE_SIZE, inputs.names[j]}));
+        figure_add(figure, period,
+                   thin_series(thinner, (Series){MARK_STAIRS, k % PALETTE_SIZE, inputs.names[j]}));
         figure_add(figure, sines,
                    views_series(figure->cx, (Series){MARK_STEMS, k % PALETTE_SIZE},
                                 param_json(spectrum, "frequency"),

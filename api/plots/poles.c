@@ -5,8 +5,9 @@
 
 enum { CIRCLE_POINTS = 361 };
 
-#define SLOW_RATIO 10.0 // a pole is slow if it decays at most this many times faster than the slowest
-#define CROWDED 0.7     // the widest close-up that is worth showing
+#define SLOW_RATIO                                                                                 \
+    5.0             // a pole is slow if it decays at most this many times faster than the slowest
+#define CROWDED 0.8 // the widest close-up that is worth showing
 
 static Series unit_circle(const Figure *figure) {
     double *x = figure_steps(figure, CIRCLE_POINTS, 0, 2 * M_PI / (CIRCLE_POINTS - 1));
@@ -59,7 +60,7 @@ static bool close_up(const Series *poles, Panel *panel) {
         }
     }
     double size = fmax(panel->x.high - panel->x.low, panel->y.high - panel->y.low);
-    double margin = fmax(0.25 * size, 0.002);
+    double margin = fmax(0.4 * size, 0.002);
     stretch(&panel->x, panel->x.low - margin, panel->x.high + margin);
     stretch(&panel->y, panel->y.low - margin, panel->y.high + margin);
     return size + 2 * margin < CROWDED;

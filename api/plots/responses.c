@@ -7,9 +7,9 @@
 
 enum { FEWEST_STEPS = 12, MOST_UNSTABLE_STEPS = 200, FREQUENCIES = 240, MOST_RESONANCES = 60 };
 
-#define MARGINAL 1e-6         // a pole this near the unit circle is taken to be on it
-#define UNSTABLE_GROWTH 30.0  // at which a response that diverges is cut off
-#define SETTLING_TIMES 1.6    // shown of a response that settles
+#define MARGINAL 1e-6        // a pole this near the unit circle is taken to be on it
+#define UNSTABLE_GROWTH 30.0 // at which a response that diverges is cut off
+#define SETTLING_TIMES 1.6   // shown of a response that settles
 #define NEGLIGIBLE_GAIN 1e-15
 
 // `values` has a row for each system.
@@ -36,11 +36,14 @@ static void add_with_band(Figure *figure, Panel *panel, Series line, Matrix valu
 static StepResponses simulate_steps(Context *cx, StateSpace system, double radius) {
     int n = system.A.rows, p = system.B.cols, m = system.C.rows;
     int samples = 2 + (int)fmin(MOST_UNSTABLE_STEPS, log(UNSTABLE_GROWTH) / fabs(log(radius)));
-    Model model = {system.A, system.B, mat_zeros(cx, n, 1), mat_zeros(cx, n, n),
-                   system.C, system.D, mat_zeros(cx, m, 1), mat_zeros(cx, m, m), mat_zeros(cx, n, m)};
+    Model model = {system.A,           system.B, mat_zeros(cx, n, 1), mat_zeros(cx, n, n),
+                   system.C,           system.D, mat_zeros(cx, m, 1), mat_zeros(cx, m, m),
+                   mat_zeros(cx, n, m)};
     Matrix at_rest = mat_zeros(cx, p, 1), row = mat_zeros(cx, n + p + m, 1);
-    Regulator none = {model_static_controller(cx, mat_zeros(cx, p, m)), mat_zeros(cx, 0, p),
-                      {model.c, at_rest, model.d}, regulator_no_limits(cx, p)};
+    Regulator none = {model_static_controller(cx, mat_zeros(cx, p, m)),
+                      mat_zeros(cx, 0, p),
+                      {model.c, at_rest, model.d},
+                      regulator_no_limits(cx, p)};
     StepResponses steps = {samples, NEW_ARRAY(cx, double, samples), NEW_ARRAY(cx, Matrix, p)};
     for (int j = 0; j < p; j++) {
         Scenario scenario = {&model, none, .start = model.c, .input_std = at_rest,
@@ -85,14 +88,16 @@ void responses_draw_steps(Figure *figure, Systems systems) {
     for (int k = 1; k < count; k++)
         samples = MIN(samples, steps[k].samples);
 
-    Matrix times = mat_scaled(cx, systems.dt > 0 ? systems.dt : 1, (Matrix){1, samples, steps->times});
+    Matrix times =
+        mat_scaled(cx, systems.dt > 0 ? systems.dt : 1, (Matrix){1, samples, steps->times});
     Axis x = {systems.dt > 0 ? "time" : "step", .whole = systems.dt == 0};
     for (int i = 0; systems.outputs[i]; i++) {
         Panel *panel = figure_panel(figure, (Panel){systems.outputs[i], x});
         for (int j = 0; systems.inputs[j]; j++) {
             Matrix values = mat_zeros(cx, count, samples);
             for (int k = 0; k < count; k++)
-                mat_set_block(values, k, 0, (Matrix){1, samples, mat_row(steps[k].responses[j], i)});
+                mat_set_block(values, k, 0,
+                              (Matrix){1, samples, mat_row(steps[k].responses[j], i)});
             Series line = {MARK_LINE, j % PALETTE_SIZE, systems.inputs[j], samples, times.data};
             add_with_band(figure, panel, line, values, systems.label);
         }
@@ -129,8 +134,10 @@ typedef struct {
 static void record_gain(Channel channel, int system, int f, double complex gain) {
     bool shown = cabs(gain) > NEGLIGIBLE_GAIN;
     double phase = carg(gain) * 180 / M_PI;
-    double near = system > 0 ? AT(channel.degrees, 0, f) : f > 0 ? AT(channel.degrees, 0, f - 1) : NAN;
-    near = isnan(near) ? -100 : near;
+    double near = system > 0 ? AT(channel.degrees, 0, f)
+                  : f > 0    ? AT(channel.degrees, 0, f - 1)
+                             : NAN;
+    near = isnan(near) ? -80 : near;
     AT(channel.decibels, system, f) = shown ? 20 * log10(cabs(gain)) : NAN;
     AT(channel.degrees, system, f) = shown ? near + remainder(phase - near, 360) : NAN;
 }
@@ -162,7 +169,8 @@ static void draw_frequency_response(Figure *figure, Systems systems, bool opened
     Matrix angles = angles_for(cx, systems.each->A);
     Channel *channels = respond_at(cx, systems, angles, opened);
     mat_scale(angles, 1 / (2 * M_PI * (systems.dt > 0 ? systems.dt : 1)));
-    Axis x = {systems.dt > 0 ? "frequency (cycles per unit of time)" : "frequency (cycles per step)",
+    Axis x = {systems.dt > 0 ? "frequency (cycles per unit of time)"
+                             : "frequency (cycles per step)",
               .log = true};
     Panel *magnitude = figure_panel(figure, (Panel){.x = x, .y = {"magnitude (dB)"}});
     Panel *phase = figure_panel(figure, (Panel){.x = x, .y = {"phase (degrees)", .degrees = true}});
@@ -175,8 +183,9 @@ static void draw_frequency_response(Figure *figure, Systems systems, bool opened
         for (int j = 0; systems.inputs[j]; j++, channels++) {
             if (opened && i != j)
                 continue;
-            const char *label = opened ? arena_printf(cx, "broken at %s", systems.inputs[j])
-                                       : arena_printf(cx, "%s to %s", systems.inputs[j], systems.outputs[i]);
+            const char *label =
+                opened ? arena_printf(cx, "broken at %s", systems.inputs[j])
+                       : arena_printf(cx, "%s to %s", systems.inputs[j], systems.outputs[i]);
             Series line = {MARK_LINE, drawn++ % PALETTE_SIZE, label, angles.cols, angles.data};
             add_with_band(figure, magnitude, line, channels->decibels, systems.label);
             add_with_band(figure, phase, line, channels->degrees, systems.label);

@@ -162,7 +162,8 @@ static void draw_trajectories(Figure *figure, const Plotted *plotted) {
         Panel *panel = figure->panels;
         for (int k = 0; k < count; k++, panel = panel->next)
             figure_add(figure, panel,
-                       thin_series(thinners[k], (Series){k < measured.count ? MARK_LINE : MARK_STAIRS, run}));
+                       thin_series(thinners[k],
+                                   (Series){k < measured.count ? MARK_LINE : MARK_STAIRS, run}));
     }
 }
 

@@ -29,7 +29,7 @@ static Ranking rank_points(Figure *figure, const Plotted *plotted, int most) {
     return ranking;
 }
 
-// The point's values, which the caption or `named` puts names to.
+// The grid's values at a point, with or without their names.
 static const char *point_label(Context *cx, const json_t *point, bool named) {
     Text label = {.cx = cx};
     const char *name;
@@ -64,16 +64,21 @@ static void draw_scores(Figure *figure, const Plotted *plotted) {
     const char **names = NEW_ARRAY(cx, const char *, ranking.count + 1);
     const char *score = arena_printf(cx, "%s (%s is better)", param_text(plotted->params, "score"),
                                      ranking.lower_is_better ? "lower" : "higher");
-    Panel *panel = figure_panel(figure, (Panel){grid_names(cx, ranking.points[0]), {score}, {.names = names}});
+    Panel *panel =
+        figure_panel(figure, (Panel){grid_names(cx, ranking.points[0]), {score}, {.names = names}});
     double least = INFINITY, most = 0;
     for (int i = 0; i < ranking.count; i++) {
         const json_t *point = ranking.points[i], *scores = json_object_get(point, "scores");
         int seeds = (int)json_array_size(scores);
-        const double *y = figure_steps(figure, seeds + 1, i, 0), *median = score_of(cx, point, "median");
+        const double *y = figure_steps(figure, seeds + 1, i, 0),
+                     *median = score_of(cx, point, "median");
         names[i] = point_label(cx, point, false);
-        figure_add(figure, panel, (Series){MARK_RANGE, BLUE, "10th to 90th percentile", 1,
-                                           score_of(cx, point, "p10"), y, score_of(cx, point, "p90")});
-        figure_add(figure, panel, (Series){MARK_CLOUD, BLACK, "one seed", seeds, views_numbers(cx, scores, seeds), y});
+        figure_add(figure, panel,
+                   (Series){MARK_RANGE, BLUE, "10th to 90th percentile", 1,
+                            score_of(cx, point, "p10"), y, score_of(cx, point, "p90")});
+        figure_add(
+            figure, panel,
+            (Series){MARK_CLOUD, BLACK, "one seed", seeds, views_numbers(cx, scores, seeds), y});
         figure_add(figure, panel, (Series){MARK_DOTS, BLUE, "median", 1, median, y});
         least = fmin(least, *median);
         most = fmax(most, *median);

@@ -21,17 +21,21 @@ static void draw_from_edge(Context *cx, const Model *centre, Uncertainty set, Pl
         Random random = random_stream(0, "plotted plants", (uint64_t)k);
         Matrix error =
             left.data
-                ? mat_mul_nt(cx, mat_mul(cx, left, of_unit_norm(cx, &random, left.cols, right.cols)), right)
+                ? mat_mul_nt(cx,
+                             mat_mul(cx, left, of_unit_norm(cx, &random, left.cols, right.cols)),
+                             right)
                 : mat_scaled(cx, set.eps_A, of_unit_norm(cx, &random, n, n));
         if (!left.data)
-            error = mat_hstack(cx, error, mat_scaled(cx, set.eps_B, of_unit_norm(cx, &random, n, p)));
+            error =
+                mat_hstack(cx, error, mat_scaled(cx, set.eps_B, of_unit_norm(cx, &random, n, p)));
         plants.models[k] = *centre;
         plants.models[k].A = mat_add(cx, centre->A, mat_block(cx, error, 0, 0, n, n));
         plants.models[k].B = mat_add(cx, centre->B, mat_block(cx, error, 0, n, n, p));
     }
 }
 
-Plants systems_draw_plants(Figure *figure, Params params, const Plant *plant, int draws, int extra) {
+Plants systems_draw_plants(Figure *figure, Params params, const Plant *plant, int draws,
+                           int extra) {
     Context *cx = figure->cx;
     if (plant->model.A.rows + extra > MOST_STATES)
         fail(cx, ERROR_TOO_LARGE, "The system has %d states; the limit for a plot is %d.",
@@ -48,16 +52,17 @@ Plants systems_draw_plants(Figure *figure, Params params, const Plant *plant, in
     draws = (int)fmin(draws, fmin(MOST_POLES / n, DRAWS_BUDGET / (n * n * n)));
     if (evidence.contradicted || draws < FEWEST_DRAWS) {
         figure_remark(figure, "No uncertainty is drawn: %s.",
-                      evidence.contradicted ? "the residuals are correlated, so the set does not hold"
-                                            : "the system is too large");
+                      evidence.contradicted
+                          ? "the residuals are correlated, so the set does not hold"
+                          : "the system is too large");
         return plants;
     }
     plants.count += draws;
-    plants.label = arena_printf(
-        cx, "%d plants at the edge of the %s%s set", draws, stands_in ? "ARX model's " : "",
-        centre.identified && !param_has(params, "uncertainty")
-            ? arena_printf(cx, "%g%%", 100 * evidence.confidence)
-            : "uncertainty");
+    plants.label = arena_printf(cx, "%d plants at the edge of the %s%s set", draws,
+                                stands_in ? "ARX model's " : "",
+                                centre.identified && !param_has(params, "uncertainty")
+                                    ? arena_printf(cx, "%g%%", 100 * evidence.confidence)
+                                    : "uncertainty");
     draw_from_edge(cx, &centre.model, evidence.set, plants);
     return plants;
 }
@@ -70,8 +75,9 @@ Systems systems_of_plants(Context *cx, Plants plants, const Plant *plant) {
         const Model *model = &plants.models[k];
         Matrix readout = model_readout(cx, model);
         int n = model->A.rows;
-        systems.each[k] = (StateSpace){model->A, model->B, mat_block(cx, readout, 0, 0, readout.rows, n),
-                                       mat_block(cx, readout, 0, n, readout.rows, model->B.cols)};
+        systems.each[k] =
+            (StateSpace){model->A, model->B, mat_block(cx, readout, 0, 0, readout.rows, n),
+                         mat_block(cx, readout, 0, n, readout.rows, model->B.cols)};
     }
     return systems;
 }

@@ -18,15 +18,16 @@ Plants systems_draw_plants(Figure *figure, Params params, const Plant *plant, in
 
 typedef struct {
     int count;
-    StateSpace *each;                     // the nominal one first
-    const char *label;                    // of the rest
+    StateSpace *each;  // the nominal one first
+    const char *label; // of the rest
     const char *const *outputs, *const *inputs;
     double dt; // 0 if unknown
 } Systems;
 
 // From the plants' inputs to their measurements.
 Systems systems_of_plants(Context *cx, Plants plants, const Plant *plant);
-// The systems with other inputs and outputs: old inputs = `inputs` new, new outputs = `outputs` old.
+// The systems with other inputs and outputs: old inputs = `inputs` new, new outputs = `outputs`
+// old.
 Systems systems_mix(Context *cx, Systems systems, Matrix outputs, Matrix inputs);
 // The chosen rows of an identity, and their names.
 Matrix systems_selector(Context *cx, const Choice *choice, const char *const **names);

@@ -11,7 +11,7 @@ static const struct {
     {"dataset", dataset_views},   {"market", market_views},
     {"identify", identify_views}, {"predict", predict_views},
     {"plan", plan_views},         {"lqr", loop_views},
-    {"riccati", loop_views},   {"evaluate", loop_views},
+    {"riccati", loop_views},      {"evaluate", loop_views},
     {"simulate", simulate_views}, {"rollout", rollout_views},
     {"sweep", sweep_views},       {"stable_matching", stable_matching_views},
     {"matching", matching_views},
@@ -19,7 +19,8 @@ static const struct {
 
 // NULL-terminated.
 static const View **views_of(const Plotted *plotted) {
-    const View *table = usual_views, **found = NEW_ARRAY(plotted->result.cx, const View *, MOST_VIEWS + 1);
+    const View *table = usual_views,
+               **found = NEW_ARRAY(plotted->result.cx, const View *, MOST_VIEWS + 1);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (strcmp(tables[i].type, plotted->type) == 0)
             table = tables[i].views;

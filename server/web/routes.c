@@ -7,8 +7,9 @@
 #include "server/web/files.h"
 
 #define PLOT_FIELDS                                                                                \
-    {"view", FIELD_TEXT, "One of those that `plots` lists; the first by default."},                \
-        {"width", FIELD_INTEGER, "In pixels.", .fallback = "800", .min = 280, .max = 4000}
+    {"view", FIELD_TEXT, "One of those that `plots` lists; the first by default."}, {              \
+        "width", FIELD_INTEGER, "In pixels.", .fallback = "800", .min = 280, .max = 4000           \
+    }
 #define COLUMNS_FIELD                                                                              \
     { "columns", FIELD_TEXT, "The signals to draw, separated by commas; the first few by default." }
 
@@ -38,8 +39,11 @@ static const Field list_fields[] = {
 static void answer(Request *request, const Host *host, const char *type, json_t *params,
                    json_t *result) {
     Context *cx = request->cx;
-    Plotted plotted = {type, request->path_values[0], {cx, host, params, "params"},
-                       {cx, host, result, "result"}, request->query};
+    Plotted plotted = {type,
+                       request->path_values[0],
+                       {cx, host, params, "params"},
+                       {cx, host, result, "result"},
+                       request->query};
     if (request->route->reply) {
         reply_json(request, 200, JSON_OF({"views", views_list(&plotted)}));
         return;

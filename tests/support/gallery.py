@@ -61,7 +61,7 @@ def gallery(daemon):
     log = {"dataset": jobs["explore"]["result"]["dataset"]}
     add("identify-features", **log, **{key: PENDULUM[key] for key in ("states", "inputs", "features", "increment")})
     add("rollout", env={"task": "cartpole"}, policy=add("ars", env={"task": "cartpole"}, target_return=490))
-    search = {"type": "ars", "params": {"env": {"task": "cartpole"}, "iterations": 8}}
+    search = {"type": "ars", "params": {"env": {"task": "pendulum"}, "iterations": 8}}
     add("sweep", job=search, grid={"step_size": [0.005, 0.1], "noise": [0.02, 0.1]}, seeds=3)
     add("stable_matching", agent_utilities=rng.random((60, 20)), arm_utilities=rng.random((20, 60)), capacities=3)
     add("matching", means=rng.random((3, 4)), arm_rankings=[[0, 1, 2], [1, 0, 2], [2, 1, 0], [0, 2, 1]], horizon=600)
