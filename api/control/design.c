@@ -179,6 +179,12 @@ static bool design_sampled(Context *cx, Design *design) {
     return false;
 }
 
+static double cost_of_whole_loop(Context *cx, const Design *design) {
+    Loop loop = loop_close(cx, design->servo.model, design->realization.regulator.controller);
+    Weights weights = weights_padded(cx, design->task->weights, loop.extra);
+    return lyapunov_gain_cost(cx, loop.A, loop.B, loop.W, weights, loop.K);
+}
+
 static bool design_sls(Context *cx, Design *design) {
     if (certificate_is_barred(&design->task->evidence, &design->certificate))
         return false;
@@ -206,7 +212,7 @@ static bool design_sls(Context *cx, Design *design) {
     design->certificate = certificate_from_guarantee(cx, &claim, &guarantee);
     design->K = mat_scaled(cx, -1, sls->controller.D);
     design->realization = servo_realize(cx, servo, sls->controller);
-    design->cost = sls->cost;
+    design->cost = servo->tracked.rows > 0 ? cost_of_whole_loop(cx, design) : sls->cost;
     design->spectral_radius = sls->spectral_radius;
     finish_regulator(cx, design, sls->steady_gain);
     return !design->certificate.reason;

@@ -179,7 +179,9 @@ static Matrix state_range(Context *cx, const Design *design, Matrix headroom) {
 // between the limits. With a certificate's P that holds for every plant in the set.
 static Matrix safe_range(Context *cx, const Design *design, Matrix headroom) {
     Matrix P = design->certificate.P.data ? design->certificate.P : design->P, K = design->K;
-    Matrix reach = mat_mul_nt(cx, model_divide(cx, K, P), K);
+    Matrix divided = model_divide(cx, K, P), reach = mat_mul_nt(cx, divided, K);
+    if (mat_norm(model_closed_loop(cx, K, divided, P)) > 1e-6 * mat_norm(K))
+        return (Matrix){0}; // some state moves an input but costs nothing, so P says nothing of it
     double level = INFINITY;
     for (int i = 0; i < K.rows; i++)
         level = fmin(level, headroom.data[i] * headroom.data[i] / fabs(AT(reach, i, i)));

@@ -207,6 +207,8 @@ static void *prepare(Job *job, Demand *demand) {
                   "to method sampled");
     refuse_unless(model_needs_filter(&plant.model), given, "estimator",
                   "when the state is estimated from outputs");
+    if (method == DESIGN_SAMPLED)
+        param_set_default(given, "draws", json_integer(DEFAULT_DRAWS));
     request->has_certifiable = method != DESIGN_CE && !param_has(given, "estimator") &&
                                certificate_can_use_arx(given, &plant);
     if (!request->has_certifiable || method == DESIGN_AUTO) {

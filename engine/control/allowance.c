@@ -89,7 +89,8 @@ static bool steady_loop(Context *cx, const RobustProblem *problem, Uncertainty s
     if (!linalg_try_solve(cx, gap, mat_scaled(cx, -1, mat_identity(cx, gap.rows)), &inverse))
         return false;
     *loop = (SteadyLoop){mat_mul(cx, model_state_and_input(cx, K), inverse),
-                         .joint = weights_joint(cx, problem->weights), .right = set.right};
+                         .joint = weights_joint(cx, problem->weights), .right = set.right,
+                         .levels = NEW(cx, double)};
     loop->pushed = mat_mul(cx, loop->response, model_thin_factor(cx, set.left));
     if (loop->pushed.cols == 0)
         return true;

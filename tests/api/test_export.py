@@ -130,7 +130,7 @@ def test_the_code_says_whether_it_is_certified(daemon):
 
 
 class Oven:
-    """A heating element and a sensor behind it. Heat is lost by radiation, and the power is not linear in the setting."""
+    """A heating element and a sensor behind it. It radiates, and its power is not linear in the setting."""
 
     def __init__(self, rng):
         self.rng, self.room, self.element, self.sensor = rng, 21.0, 21.0, 21.0

@@ -193,8 +193,7 @@ def test_integral_action_leaves_no_steady_error(daemon, rng, method):
     assert x[[0, 2]].tolist() == [2, -1]
     loop = close_loop({"A": A + 0.002, "B": 1.01 * B}, controller_of(result))
     assert loop.steady(rng.standard_normal(3))[[0, 2]] == pytest.approx(0, abs=1e-8)
-    if method != "sls":
-        assert result["cost"] == pytest.approx(close_loop(model, controller_of(result)).cost(np.eye(5)))
+    assert result["cost"] == pytest.approx(close_loop(model, controller_of(result)).cost(np.eye(5)))
 
 
 def test_integral_time_sets_the_slowest_pole(daemon):
@@ -302,3 +301,9 @@ def test_bad_input_names_its_field(daemon, params, field):
 )
 def test_unsolvable_requests_name_their_cause(daemon, params, code):
     assert daemon.refusal("lqr", **params)["code"] == code
+
+
+def test_no_safe_range_is_claimed_for_a_state_that_costs_nothing(daemon):
+    model = {"A": [[0.5, 1], [0, 0.5]], "B": [1, 0]}
+    saturation = daemon.run("lqr", model=model, Q=[1, 0], R=0, input_limits={"max": 1})["saturation"]
+    assert (saturation["state_range"], saturation["safe_range"]) == (pytest.approx([2, 1]), None)

@@ -1,8 +1,8 @@
-"""Plants are seeded random matrices of spectral radius 1.05, with a third as many inputs as states and identity weights.
-Riccati answers are verified by their residual and their stability within the time shown; the peer is the faster of
-Slycot and SciPy. `robust` is set against the thesis's semidefinite program in CVXPY with SCS at a tolerance of 1e-3,
-counting the solver's time only. LQG is set against python-control's `dlqr` and `dlqe` on Slycot, and `sampled` against the same algorithm on
-stacked NumPy arrays; Flyball's time also covers an attempt at a certificate.
+"""Plants are seeded random matrices of spectral radius 1.05, with unit weights and mostly a third as many inputs as
+states. Riccati answers are verified by their residual and their stability within the time shown; the peer is the faster
+of Slycot and SciPy. `robust` is set against the thesis's semidefinite program in CVXPY with SCS at a tolerance of 1e-3,
+counting the solver's time only. LQG is set against python-control's `dlqr` and `dlqe` on Slycot. `sampled` is set
+against the same algorithm on stacked NumPy arrays; Flyball's time also covers an attempt at a certificate.
 """
 
 import control
