@@ -322,3 +322,12 @@ def test_waiting_outlasts_a_restart(start_daemon, tmp_path):
             daemon.crash_and_restart()
             daemon.post(f"/v1/jobs/{job}/cancel", b"")
             assert "the job was cancelled" in waited.result()
+
+
+def test_plots(flyball, daemon, tmp_path):
+    dataset = flyball("upload", HEATER[0])
+    flyball("plot", dataset, "--columns", "power", "--width", 500, "-o", "log.svg")
+    drawn = daemon.get(f"/v1/datasets/{dataset}/plot.svg?columns=power&width=500")
+    assert (tmp_path / "log.svg").read_bytes() == drawn
+    view = flyball.json("plot", dataset, "--views")["views"][0]["name"]
+    assert view in flyball("plot", dataset, "--view", "absent", code=1)
