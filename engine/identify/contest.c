@@ -14,6 +14,7 @@ enum { ALWAYS_TRIED_ORDER = 8, POLISHED_ORDERS = 4, MAX_RECIPES = MAX_HORIZONS *
 // The same for a feedthrough that no test found, which may be standing in for a delay or a fast
 // pole.
 #define FEEDTHROUGH_MARGIN 1.3
+#define UNEXPLAINED_ABOVE 0.7 // relative error
 
 typedef struct {
     const Workbench *bench;
@@ -122,6 +123,15 @@ static int lowest_good_order(const Contest *contest, int count) {
     return chosen;
 }
 
+// Under a long delay, every order that is too low to span it explains next to nothing.
+static bool worth_trying(const Contest *contest, int order) {
+    const Workbench *bench = contest->bench;
+    Recipe chosen = contest->winners[contest->chosen].recipe;
+    bool unexplained = !bench->by_prediction && chosen.error > UNEXPLAINED_ABOVE;
+    return order <= outputs_largest_order(bench->whole.outputs, bench->whole.inputs) &&
+           (unexplained || order <= MAX(ALWAYS_TRIED_ORDER, 3 * chosen.order / 2 + 2));
+}
+
 // Settles the feedthrough, and keeps a refinement that the rows held out agree with.
 static void polish(Context *cx, size_t index, void *argument) {
     Contest *contest = argument;
@@ -160,9 +170,7 @@ Winner contest_run(Context *cx, const Workbench *bench, Selection *selection) {
     selection->errors = NEW_ARRAY(cx, double, orders);
     for (; tried < orders; tried++) {
         int order = given ? given : usual_orders[tried];
-        int promising = MAX(ALWAYS_TRIED_ORDER, 3 * usual_orders[contest->chosen] / 2 + 2);
-        if (!given && order > MIN(promising,
-                                  outputs_largest_order(bench->whole.outputs, bench->whole.inputs)))
+        if (!given && !worth_trying(contest, order))
             break;
         Entry *winner = &contest->winners[tried];
         *winner = best_of_order(cx, contest, order, selection);

@@ -164,6 +164,12 @@ def test_short_runs_each_get_an_initial_state(daemon, rng):
     assert result["order"] == 3 and response_error(result, A, B, C) < 0.01
 
 
+def test_the_search_goes_on_through_a_long_delay(daemon, rng):
+    u = rng.standard_normal((700, 1))
+    result = fit(daemon, u, np.roll(u, 16) + 0.1 * rng.standard_normal(u.shape), method="cva")
+    assert result["order"] == 16 and result["held_out"]["fit"][0] > 85
+
+
 def test_lasso_keeps_only_the_lags_that_matter(daemon, rng):
     u, w = rng.standard_normal((2, 1000))
     y = lfilter([1], [1, -0.5, 0, 0, 0, 0, 0, 0.3], np.r_[np.zeros(12), u[:-12]] + 0.2 * w)
