@@ -29,7 +29,7 @@ libs = $(shell pkg-config --libs $(1))
 
 sanitize_address := -fsanitize=address,undefined -fno-sanitize-recover=all
 sanitize_thread := -fsanitize=thread
-OPTIMIZE := $(if $(SANITIZE),-O1 -g1 -fno-omit-frame-pointer $(sanitize_$(SANITIZE)),-O2 -g)
+OPTIMIZE = $(if $(SANITIZE),-O1 -g1 -fno-omit-frame-pointer $(sanitize_$(SANITIZE)),-O2 -g)
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 PREPROCESS = -I. -I$(BUILD) -D_GNU_SOURCE -DFLYBALL_VERSION='"$(VERSION)"' $(package_flags) $(CPPFLAGS)
 CODEGEN = $(OPTIMIZE) -pthread -ffp-contract=fast -fno-math-errno -fstack-protector-strong -MMD -MP
