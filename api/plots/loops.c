@@ -55,6 +55,8 @@ static Shown choose_signals(Figure *figure, const Plotted *plotted, const Plant 
     Shown shown = {{"measurements", model_measurement_names(plant), SHOWN_MEASUREMENTS},
                    {"inputs", plant->inputs, SHOWN_INPUTS}};
     views_choose(figure, plotted, &shown.measurements, &shown.inputs);
+    if (param_has(plotted->result, "input_limits"))
+        figure_remark(figure, "Input limits are left out.");
     const char *const *measurements, *const *inputs;
     shown.selector =
         mat_block_diagonal(cx, systems_selector(cx, &shown.measurements, &measurements),

@@ -111,7 +111,9 @@ def test_from_a_dropped_log_to_a_downloaded_controller_by_keyboard(browser, daem
     browser.tab_to(browser.find(f"[aria-label='Weight on {OUTPUT}']"))
     browser.press(Keys.ARROW_RIGHT * 10, Keys.TAB, "50", Keys.TAB, Keys.TAB, "0", Keys.TAB, "100")
     browser.until(lambda: '"max":[100]' in browser.all("#controller .curl pre")[0].get_property("textContent"))
-    assert browser.find("#controller [aria-busy=false] .certificate").text != before
+    after = browser.find("#controller [aria-busy=false] .certificate").text
+    assert re.search(r"Cost bound\s+\S+", after)[0] != re.search(r"Cost bound\s+\S+", before)[0]
+    assert "only while no input is at a limit" in after
     browser.until(lambda: browser.plot("#controller") != step)
     assert_fits_a_narrow_window(browser)
 

@@ -1,10 +1,12 @@
 // What a controller's certificate says, in words.
 import { element, facts, inWords, number, percent } from "./dom.js";
 
+// `result` is that of an lqr job, or just {certificate}.
 export function certificateView(result) {
   const { certified, reason, detail, confidence, cost_bound, stable_fraction } = result.certificate;
   const promise = "Stable, and within the cost bound, for every plant in the uncertainty set." +
-    (confidence ? ` That set holds the real plant with ${percent(confidence)} confidence.` : "");
+    (confidence ? ` That set holds the real plant with ${percent(confidence)} confidence.` : "") +
+    (result.input_limits ? " It holds only while no input is at a limit." : "");
   return element("div", { className: `certificate ${certified ? "holds" : "withheld"}` },
     element("strong", {}, certified ? "Certified" : `Not certified: ${inWords(reason)}`),
     element("p", {}, certified ? promise : detail),

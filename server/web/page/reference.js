@@ -14,7 +14,7 @@ function typeOf(schema) {
   if (schema.enum) return schema.enum.filter((choice) => choice !== null).join(" | ");
   if (schema.items) return `list of ${typeOf(schema.items) || "values"}`;
   const types = schema.type ? [schema.type].flat() : alternativesOf(schema).map(typeOf);
-  return [...new Set(types)].filter((type) => type !== "null").join(" or ");
+  return [...new Set(types)].filter((type) => type && type !== "null").join(" or ");
 }
 
 function limitsOf(schema) {

@@ -80,6 +80,7 @@ export async function showTuning(page, model, signal) {
   const plot = new Plot();
   let shown = null;
   let attempt = new AbortController();
+  let touched = false;
   let timer;
 
   // Nothing can be downloaded but the design for the weights on screen.
@@ -115,8 +116,12 @@ export async function showTuning(page, model, signal) {
     clearTimeout(timer);
     timer = setTimeout(redesign, SETTLE_MILLISECONDS);
   };
-  signal.addEventListener("abort", () => attempt.abort());
-  page.append(element("div", { className: "beside", id: "controller" },
+  signal.addEventListener("abort", () => {
+    attempt.abort();
+    if (!touched) discard(shown); // only looking at a model leaves nothing behind
+  });
+  const touch = () => (touched = true);
+  page.append(element("div", { className: "beside", id: "controller", onclick: touch, oninput: touch },
     card("Controller", form.node, row(save),
       quiet("Each change replaces the last design, unless you have downloaded it."), curl),
     card(null, verdict, fill(outcome, plot.node))));
