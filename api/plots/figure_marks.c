@@ -30,13 +30,20 @@ static Point point_at(const Pen *pen, int i) {
     return point;
 }
 
-// "h0" gives a point between two gaps a round dot.
+static void trace_circle(Text *out, Point centre, double radius) {
+    text_printf(out, "M%.1f %.1fa%g %g 0 1 0 %g 0a%g %g 0 1 0 %g 0", centre.x - radius, centre.y,
+                radius, radius, 2 * radius, radius, radius, -2 * radius);
+}
+
+// A point between two gaps becomes a dot.
 static void trace_line(const Pen *pen) {
     bool joined = false;
     for (int i = 0; i < pen->series->count; i++) {
         Point point = point_at(pen, i);
-        if (point.shown && !joined)
-            text_printf(pen->out, "M%.1f %.1fh0", point.x, point.y);
+        if (point.shown && !joined && (i + 1 == pen->series->count || !point_at(pen, i + 1).shown))
+            trace_circle(pen->out, point, 1);
+        else if (point.shown && !joined)
+            text_printf(pen->out, "M%.1f %.1f", point.x, point.y);
         else if (point.shown && pen->series->mark == MARK_STAIRS)
             text_printf(pen->out, "H%.1fV%.1f", point.x, point.y);
         else if (point.shown)
@@ -67,11 +74,6 @@ static double pixels_per_unit(Scale scale) {
     return fabs((scale.to - scale.from) / (scale.high - scale.low));
 }
 
-static void trace_circle(Text *out, Point centre, double radius) {
-    text_printf(out, "M%.1f %.1fa%g %g 0 1 0 %g 0a%g %g 0 1 0 %g 0", centre.x - radius, centre.y,
-                radius, radius, 2 * radius, radius, radius, -2 * radius);
-}
-
 static void trace_symbols(const Pen *pen) {
     Text *out = pen->out;
     double base = pen->y.log ? pen->y.from : scale_place(pen->y, 0);
@@ -98,7 +100,7 @@ static void trace_symbols(const Pen *pen) {
             trace_circle(out, at, 4.5);
             break;
         default:
-            text_printf(out, "M%.1f %.1fh0", at.x, at.y);
+            text_printf(out, "M%.1f %.1fh.01", at.x, at.y);
         }
     }
 }

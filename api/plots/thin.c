@@ -10,17 +10,17 @@ typedef struct {
 } Sample;
 
 struct Thinner {
-    int64_t stretch, taken; // samples in a whole stretch, and so far in this one
-    Sample low, high;
+    int64_t stretch, taken;        // samples in a whole stretch, and so far in this one
+    Sample first, low, high, last; // of this stretch
     int count;
     double *x, *y;
 };
 
 Thinner *thin_new(const Figure *figure, int64_t samples) {
-    int stretches = STRETCHES_PER_PIXEL * figure->width;
+    int stretches = STRETCHES_PER_PIXEL * figure->width, room = 2 * stretches + 2;
     Thinner *thinner = NEW(figure->cx, Thinner);
-    *thinner = (Thinner){samples / stretches + 1, .x = NEW_ARRAY(figure->cx, double, 2 * stretches),
-                         .y = NEW_ARRAY(figure->cx, double, 2 * stretches)};
+    *thinner = (Thinner){samples / stretches + 1, .x = NEW_ARRAY(figure->cx, double, room),
+                         .y = NEW_ARRAY(figure->cx, double, room)};
     return thinner;
 }
 
@@ -31,6 +31,8 @@ static void keep(Thinner *thinner, Sample sample) {
 
 static void end_stretch(Thinner *thinner) {
     Sample low = thinner->low, high = thinner->high;
+    if (thinner->count == 0 && low.place > 0 && high.place > 0)
+        keep(thinner, thinner->first);
     keep(thinner, low.place < high.place ? low : high);
     if (low.place != high.place)
         keep(thinner, low.place < high.place ? high : low);
@@ -39,7 +41,9 @@ static void end_stretch(Thinner *thinner) {
 
 // Only a stretch without any value leaves a gap.
 void thin_add(Thinner *thinner, double x, double y) {
-    Sample sample = {x, y, thinner->taken++};
+    Sample sample = thinner->last = (Sample){x, y, thinner->taken++};
+    if (sample.place == 0)
+        thinner->first = sample;
     if (sample.place == 0 || !isfinite(thinner->low.y))
         thinner->low = thinner->high = sample;
     else if (y < thinner->low.y && isfinite(y))
@@ -53,6 +57,8 @@ void thin_add(Thinner *thinner, double x, double y) {
 Series thin_series(Thinner *thinner, Series style) {
     if (thinner->taken > 0)
         end_stretch(thinner);
+    if (thinner->last.place > MAX(thinner->low.place, thinner->high.place))
+        keep(thinner, thinner->last);
     style.count = thinner->count;
     style.x = thinner->x;
     style.y = thinner->y;

@@ -1,5 +1,6 @@
 // Thins a signal as it streams past, without losing its spikes: of each stretch of samples narrower
-// than a pixel, the lowest and the highest stay, in their order. A short signal stays whole.
+// than a pixel, the lowest and the highest stay, in their order. So do the two ends, and all of
+// a short signal.
 #pragma once
 
 #include "api/plots/figure.h"

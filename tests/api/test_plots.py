@@ -137,6 +137,13 @@ def test_a_degenerate_log_still_draws(daemon, rows):
     assert not re.search(rb"nan|\binf", plot.svg)
 
 
+def test_thinning_keeps_both_ends(daemon):
+    values = np.tile([0.5, 0, 1, 0.25], 500)
+    x, y = Plot(daemon, f"/v1/datasets/{daemon.upload(['y'], values)}", width=280).points(0, BLUE)
+    assert_drawn(y[[0, 1, 2, -1]], [0.5, 0, 1, 0.25])
+    assert len(x) == 1002
+
+
 def test_times_out_of_order_give_way_to_rows(daemon):
     plot = Plot(daemon, f"/v1/datasets/{daemon.upload(['time', 'y'], [[0, 1], [5, 2], [0, 4], [5, 8]])}")
     assert_drawn(plot.points(0, BLUE), [[0, 1, 2, 3], [1, 2, 4, 8]])
