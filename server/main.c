@@ -1,20 +1,21 @@
 // flyballd. Each part registers its own stop with the context, so they stop in reverse order.
+#include "server/cluster/cluster.h"
 #include "server/datasets/datasets.h"
 #include "server/housekeeping.h"
 #include "server/http/access.h"
 #include "server/http/http.h"
 #include "server/http/idempotency.h"
 #include "server/jobs/scheduler.h"
+#include "server/live/live.h"
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/notifier.h"
 #include "server/process.h"
 #include "server/webhooks/webhooks.h"
+#include "server/worker/worker.h"
 
 #include <cblas.h>
 #include <stdio.h>
-
-struct Live *live_start(Context *cx, Server *server) __attribute__((weak));
 
 static void stop_pool(void *pool) {
     pool_free(pool);
@@ -26,6 +27,7 @@ static void serve(Context *cx, void *argument) {
     const Listener *listener = listener_open(cx, options->listen);
     server->access = access_new(cx, options, listener);
     server->webhooks = webhooks_configure(cx, options);
+    server->cluster = cluster_new(cx, server);
     server->metrics = metrics_new(cx);
     server->store = store_open(cx, options->db);
     server->notifier = notifier_start(cx);
@@ -34,8 +36,9 @@ static void serve(Context *cx, void *argument) {
     context_defer(cx, stop_pool, server->pool);
     datasets_remove_orphans(cx, server->store);
     scheduler_start(cx, server);
-    if (live_start)
-        server->live = live_start(cx, server);
+    if (server->cluster)
+        cluster_start(cx, server);
+    server->live = live_start(cx, server);
     if (server->webhooks)
         webhooks_start(cx, server->webhooks, server->store);
     housekeeping_start(cx, server);
@@ -55,7 +58,8 @@ int main(int argc, char **argv) {
     process_setup(argv);
     Supervisor unlimited = {0};
     Context cx = {&unlimited};
-    bool served = context_try(&cx, serve, &server);
+    bool served = server.options.worker ? context_try(&cx, worker_serve, &server.options)
+                                        : context_try(&cx, serve, &server);
     if (!served)
         fprintf(stderr, "flyballd: %s\n", cx.error.detail);
     server.stopping = true;

@@ -1,5 +1,6 @@
 #include "server/metrics.h"
 
+#include "server/cluster/cluster.h"
 #include "server/http/http.h"
 #include "server/jobs/scheduler.h"
 
@@ -163,6 +164,8 @@ void metrics_report(Request *request) {
     metrics_write(&out, "flyball_connections", "gauge", "Open connections.",
                   http_connections(server->http));
     write_jobs(&out, server, counts);
+    if (server->cluster)
+        cluster_write_metrics(&out, server->cluster);
     write_storage(&out, server->store);
     write_process(&out, metrics);
     reply_bytes(request, 200, "text/plain; version=0.0.4; charset=utf-8",

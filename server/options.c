@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// A flag with bounds holds an int, and one without holds text.
+// A flag with bounds holds an int, and one without holds text. One that takes no value is a bool.
 typedef struct {
     const char *name, *placeholder, *help;
     size_t offset;
@@ -36,6 +36,11 @@ static const Flag flags[] = {
     {"max-upload", "MB", "size of one data set", OPTION(max_upload_mb), 1, INT_MAX},
     {"max-job-seconds", "S", "run time of one job; 0 for no limit", OPTION(max_job_seconds), 0,
      INT_MAX},
+    {"nats", "URL", "leave long jobs to workers, through this NATS broker", OPTION(nats)},
+    {"lease-seconds", "S", "how long a silent worker keeps its jobs", OPTION(lease_seconds), 1,
+     3600},
+    {"worker", "", "be a worker; needs --nats and --server", OPTION(worker)},
+    {"server", "URL", "the daemon that this worker works for", OPTION(server)},
 };
 
 static Options defaults(void) {
@@ -48,6 +53,7 @@ static Options defaults(void) {
         .idle_seconds = 60,
         .job_memory_mb = (int)MIN((machine_memory_bytes() >> 20) / 4, 4096),
         .max_upload_mb = 16384,
+        .lease_seconds = 30,
     };
 }
 
@@ -64,7 +70,7 @@ static void print_help(void) {
         printf("%*s%s", MAX(30 - width, 2), "", flag->help);
         if (flag->max)
             printf(" (%d)", *(int *)value_of(&usual, flag));
-        else if (*(const char **)value_of(&usual, flag))
+        else if (*flag->placeholder && *(const char **)value_of(&usual, flag))
             printf(" (%s)", *(const char **)value_of(&usual, flag));
         putchar('\n');
     }
@@ -73,10 +79,15 @@ static void print_help(void) {
          "Environment:\n"
          "  FLYBALL_TOKEN               a token; one is required unless HOST is loopback\n"
          "  FLYBALL_READ_TOKEN          a read-only token\n"
+         "  FLYBALL_NATS_AUTH           USER:PASSWORD, or a token, for the broker\n"
          "  FLYBALL_WEBHOOK_SECRET      in place of --webhook-secret-file");
 }
 
 static void set_option(Options *options, const Flag *flag, const char *text) {
+    if (!*flag->placeholder) {
+        *(bool *)value_of(options, flag) = true;
+        return;
+    }
     if (!flag->max) {
         *(const char **)value_of(options, flag) = text;
         return;
@@ -91,18 +102,32 @@ static void set_option(Options *options, const Flag *flag, const char *text) {
     *(int *)value_of(options, flag) = (int)number;
 }
 
+static Options checked(Options options) {
+    if (options.worker ? options.nats && options.server : !options.server)
+        return options;
+    fputs("flyballd: a worker is started with --worker --nats URL --server URL.\n", stderr);
+    exit(2);
+}
+
+double options_timeout(const Options *options, double asked) {
+    double limit = options->max_job_seconds;
+    return limit > 0 && (asked == 0 || asked > limit) ? limit : asked;
+}
+
 Options options_parse(int argc, char **argv) {
     enum { FIRST_FLAG = 256 };
     struct option known[COUNT_OF(flags) + 3] = {{"help", .val = 'h'}, {"version", .val = 'V'}};
     for (int i = 0; i < (int)COUNT_OF(flags); i++)
-        known[2 + i] = (struct option){flags[i].name, required_argument, NULL, FIRST_FLAG + i};
+        known[2 + i] =
+            (struct option){flags[i].name, *flags[i].placeholder ? required_argument : no_argument,
+                            NULL, FIRST_FLAG + i};
 
     Options options = defaults();
     int found;
     while ((found = getopt_long(argc, argv, "h", known, NULL)) >= FIRST_FLAG)
         set_option(&options, &flags[found - FIRST_FLAG], optarg);
     if (found == -1 && optind == argc)
-        return options;
+        return checked(options);
     if (found == 'h')
         print_help();
     else if (found == 'V')

@@ -8,6 +8,9 @@ typedef struct {
     const char *db;
     const char *token_file, *tls_certificate, *tls_key;
     const char *webhook_hosts, *webhook_secret_file;
+    const char *nats, *server; // URLs, which may hold credentials: never show them
+    bool worker;
+    int lease_seconds;
     int workers;
     int max_queued;
     int max_connections;
@@ -20,3 +23,5 @@ typedef struct {
 
 // Exits after --help or --version, and with status 2 on a mistake.
 Options options_parse(int argc, char **argv);
+// A job's timeout, within --max-job-seconds. 0 is none.
+double options_timeout(const Options *options, double asked);

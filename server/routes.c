@@ -6,7 +6,8 @@
 #include "server/openapi.h"
 
 const Route *const route_tables[] = {service_routes, dataset_routes, job_routes,
-                                     live_routes,    web_routes,     NULL};
+                                     live_routes,    worker_routes,  attempt_routes,
+                                     input_routes,   web_routes,     NULL};
 
 static const Field health_fields[] = {
     {"status", FIELD_TEXT, "Always ok."},

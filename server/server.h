@@ -11,6 +11,7 @@ typedef struct Server {
     struct Notifier *notifier;
     struct Claims *claims;
     struct Scheduler *scheduler;
+    struct Cluster *cluster; // NULL without --nats
     struct Live *live;
     struct Access *access;
     struct Webhooks *webhooks; // NULL when they are off

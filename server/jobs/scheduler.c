@@ -1,7 +1,8 @@
-// Lock order: the scheduler's, then the pool's or the writer's.
+// Lock order: the scheduler's, then the board's, the pool's or the writer's.
 #include "server/jobs/scheduler.h"
 
 #include "api/problem.h"
+#include "server/cluster/cluster.h"
 #include "server/jobs/crashes.h"
 #include "server/log.h"
 #include "server/thread.h"
@@ -102,8 +103,6 @@ static void run_and_record(void *argument) {
         task->start_write = (Write){record_start, task, .finished = ignore_outcome};
         store_submit(task->server->store, &task->start_write);
     }
-    if (task->parent && isnan(task->parent->started_at))
-        task->parent->started_at = time_now();
     task_run(task);
 
     pthread_mutex_lock(&scheduler->lock);
@@ -123,6 +122,12 @@ static void run_in_pool(void *task) {
 static void launch(Scheduler *scheduler, Task *task) {
     if (scheduler->stopping)
         return;
+    const Cluster *cluster = scheduler->server->cluster;
+    if (cluster && task->in_pool.lane == LANE_LONG && !task->children &&
+        !task->supervisor.cancelled) {
+        board_add(cluster->board, task);
+        return;
+    }
     scheduler->in_pool++;
     task->in_pool.run = run_in_pool;
     task->in_pool.argument = task;
@@ -172,9 +177,19 @@ void scheduler_require_room(Context *cx, Scheduler *scheduler, int jobs) {
              limit, count, jobs);
 }
 
+void scheduler_finish(Scheduler *scheduler, Task *task) {
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->in_pool++;
+    record_ending(task);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
 static void cancel(Scheduler *scheduler, Task *task) {
     task->supervisor.cancelled = true;
-    if (pool_withdraw(scheduler->server->pool, &task->in_pool))
+    const Cluster *cluster = scheduler->server->cluster;
+    if (cluster && board_withdraw(cluster->board, task))
+        launch(scheduler, task); // which records the cancel
+    else if (pool_withdraw(scheduler->server->pool, &task->in_pool))
         record_cancelled(task);
 }
 

@@ -15,6 +15,8 @@ void scheduler_start(Context *cx, Server *server);
 void scheduler_require_room(Context *cx, Scheduler *scheduler, int jobs);
 // Takes over `tasks`, whose rows have committed: a job, then its children if it has any.
 void scheduler_take(Scheduler *scheduler, Task **tasks, int count);
+// Takes back a task that was left to workers, and records its `ending`.
+void scheduler_finish(Scheduler *scheduler, Task *task);
 // Stops the job and its children, soon. Does nothing if it has ended.
 void scheduler_cancel(Scheduler *scheduler, const char *id);
 

@@ -107,33 +107,50 @@ static void prepare_from_store(Context *cx, void *argument) {
                            (uint64_t)row[1].integer);
 }
 
+void task_require_result_size(Context *cx, size_t bytes) {
+    if (bytes > MAX_RESULT_BYTES)
+        fail(cx, ERROR_TOO_LARGE, "A result is limited to %d MB of JSON. Ask for less.",
+             MAX_RESULT_BYTES >> 20);
+}
+
 static void make_result_storable(Context *cx, void *argument) {
     Task *task = argument;
     Bytes text = json_to_text(cx, task->ending.outcome.result);
-    if (text.size > MAX_RESULT_BYTES)
-        fail(cx, ERROR_TOO_LARGE, "A result is limited to %d MB of JSON. Ask for less.",
-             MAX_RESULT_BYTES >> 20);
+    task_require_result_size(cx, text.size);
     store_host_finish(cx, &task->host);
     task->ending.result = text;
 }
 
-static double effective_timeout(const Task *task) {
-    double limit = task->server->options.max_job_seconds;
-    return limit > 0 && (task->timeout == 0 || task->timeout > limit) ? limit : task->timeout;
+void task_make_storable(Task *task) {
+    if (task->ending.outcome.result && !context_try(&task->cx, make_result_storable, task))
+        task->ending.outcome = outcome_of_error(&task->cx.error);
+}
+
+void task_mark_started(Task *task) {
+    task->started_at = time_now();
+    if (task->parent && isnan(task->parent->started_at))
+        task->parent->started_at = task->started_at;
+}
+
+void task_reset(Task *task) {
+    context_close(&task->cx);
+    task->host = store_host(task->server->store, task->id.text);
+    task->started_at = NAN;
 }
 
 void task_run(Task *task) {
     Ending *ending = &task->ending;
-    task->started_at = ending->started_at = time_now();
+    task_mark_started(task);
+    ending->started_at = task->started_at;
     if (task->submission || context_try(&task->cx, prepare_from_store, task))
-        ending->outcome = submission_run(task->submission, effective_timeout(task));
+        ending->outcome = submission_run(task->submission,
+                                         options_timeout(&task->server->options, task->timeout));
     else
         ending->outcome = outcome_of_error(&task->cx.error);
     ending->progress = task->progress;
     ending->peak_bytes = task->supervisor.memory_peak;
-    if (task->host.job && ending->outcome.result &&
-        !context_try(&task->cx, make_result_storable, task))
-        ending->outcome = outcome_of_error(&task->cx.error);
+    if (task->host.job)
+        task_make_storable(task);
 }
 
 void task_record_ending(Context *cx, Db *db, void *argument) {

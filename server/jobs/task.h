@@ -1,6 +1,7 @@
 // A job in memory, from its request until its ending is known. It has an arena of its own.
 #pragma once
 
+#include "server/cluster/placement.h"
 #include "server/http/request.h"
 #include "server/jobs/records.h"
 #include "server/jobs/store_host.h"
@@ -23,6 +24,7 @@ typedef struct Task {
     _Atomic double started_at; // NaN until it runs
     Ending ending;
     PoolTask in_pool;
+    Placement placement; // instead, when it runs on a worker
 
     // The scheduler's, under its lock.
     struct Task *parent, *previous, *next;
@@ -43,6 +45,12 @@ void task_set_lane(Task *task, double expected_seconds);
 bool task_is_tiny(const Task *task);
 // Runs the job on this thread, and fills in `ending`.
 void task_run(Task *task);
+// For a job that runs elsewhere: it has started; or it has not after all, and what it wrote goes.
+void task_mark_started(Task *task);
+void task_reset(Task *task);
+// Readies the result in `ending`, and the job's data sets, to be recorded; or makes it a failure.
+void task_make_storable(Task *task);
+void task_require_result_size(Context *cx, size_t bytes);
 // The task that this thread is working for, or NULL. Safe in a signal handler.
 const Task *task_current(void);
 // A write's body: records the ending, and publishes the job's data sets.
