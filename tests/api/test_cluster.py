@@ -260,13 +260,13 @@ def test_a_job_that_crashes_its_workers_is_failed_and_a_stop_blames_nobody(
     robot["env"]["mjcf"] = (ROOT / "examples/kangaroo.xml").read_text()
 
     cluster = start_daemon("--nats", broker.url, "--lease-seconds", 600)
-    bystander = cluster.post("/v1/jobs", ENDLESS)["id"]
+    bystander = cluster.post("/v1/jobs", search(10**6))["id"]
     for stop in range(3):
         path, _ = claim(cluster, bystander, f"try{stop}")
         cluster.ok("PUT", f"{path}/outcome", {"status": "cancelled"})
     job = queue_run(cluster, {"type": "ars", "params": robot | {"iterations": 1}})
     for _ in range(2):
-        assert start_worker(broker.url, cluster.url, "--workers", 2, env=faulty).process.wait(60) != 0
+        assert start_worker(broker.url, cluster.url, "--workers", 2, env=faulty).process.wait(30) == -signal.SIGSEGV
     assert cluster.finished(job)["error"]["code"] == "crashed"
 
     worker = start_worker(broker.url, cluster.url)
