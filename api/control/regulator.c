@@ -107,7 +107,7 @@ static _Noreturn void fail_past_limits(Context *cx, const Plant *plant, const Eq
 OperatingPoint regulator_find_point(Context *cx, const Plant *plant, const EquilibriumGoal *goal) {
     OperatingPoint point;
     EquilibriumStatus status = equilibrium_find(cx, &plant->model, goal, &point);
-    if (status == EQUILIBRIUM_PAST_LIMITS)
+    if (goal->limits.min.data && status == EQUILIBRIUM_PAST_LIMITS)
         fail_past_limits(cx, plant, goal, point.u);
     if (status == EQUILIBRIUM_NONE && goal->setpoint.data)
         fail_field(

@@ -4,6 +4,7 @@
 #include "engine/core/vectorize.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef double Quad __attribute__((vector_size(4 * sizeof(double)), may_alias));
 
@@ -60,17 +61,20 @@ VECTORIZED void tiny_gemm(Matrix C, double alpha, Matrix A, Orientation a, Matri
         multiply(C, alpha, A, a, B, b, beta, 1);
 }
 
-typedef Quad Row[(TINY_ORDER + TINY_RIGHT_SIDES) / 4]; // of [A X]
+// Of [A X], with each part padded to whole quads.
+typedef Quad Row[(TINY_ORDER + TINY_RIGHT_SIDES) / 4];
 
 VECTORIZED bool tiny_solve(Matrix A, Matrix X) {
-    int n = A.rows, quads = (n + X.cols + 3) / 4;
-    Row storage[TINY_ORDER], solved[TINY_ORDER];
-    double *rows[TINY_ORDER], pivots[TINY_ORDER];
+    if (A.rows < 1)
+        return true;
+    int n = A.rows, left = (n + 3) / 4, quads = left + (X.cols + 3) / 4;
+    Row storage[TINY_ORDER];
+    double *rows[TINY_ORDER];
     for (int i = 0; i < n; i++) {
-        storage[i][quads - 1] = (Quad){0};
+        storage[i][left - 1] = storage[i][quads - 1] = (Quad){0};
         rows[i] = (double *)storage[i];
-        for (int j = 0; j < n + X.cols; j++)
-            rows[i][j] = j < n ? AT(A, i, j) : AT(X, i, j - n);
+        memcpy(rows[i], mat_row(A, i), (size_t)n * sizeof(double));
+        memcpy(rows[i] + 4 * left, mat_row(X, i), (size_t)X.cols * sizeof(double));
     }
     for (int k = 0; k < n; k++) {
         int best = k;
@@ -79,23 +83,22 @@ VECTORIZED bool tiny_solve(Matrix A, Matrix X) {
         double *chosen = rows[best];
         rows[best] = rows[k];
         rows[k] = chosen;
-        if ((pivots[k] = chosen[k]) == 0)
+        if (chosen[k] == 0)
             return false;
         for (int i = k + 1; i < n; i++) {
-            double factor = rows[i][k] / pivots[k];
+            double factor = rows[i][k] / chosen[k];
             for (int q = k / 4; q < quads; q++)
                 ((Quad *)rows[i])[q] -= factor * ((Quad *)chosen)[q];
         }
     }
-    for (int k = n - 1; k >= 0; k--) {
-        for (int q = n / 4; q < quads; q++) {
+    for (int k = n; k-- > 0;) {
+        for (int q = left; q < quads; q++) {
             Quad rest = ((Quad *)rows[k])[q];
             for (int i = k + 1; i < n; i++)
-                rest -= rows[k][i] * solved[i][q];
-            solved[k][q] = rest / pivots[k];
+                rest -= rows[k][i] * ((Quad *)rows[i])[q];
+            ((Quad *)rows[k])[q] = rest / rows[k][k];
         }
-        for (int j = 0; j < X.cols; j++)
-            AT(X, k, j) = ((double *)solved[k])[n + j];
+        memcpy(mat_row(X, k), rows[k] + 4 * left, (size_t)X.cols * sizeof(double));
     }
     return true;
 }

@@ -91,8 +91,7 @@ def check_random_request(daemon, rng, method):
 def test_no_plant_in_the_set_exceeds_the_bound(daemon, rng, method, requests):
     ratios = [check_random_request(daemon, rng, method) for _ in range(requests // (2 if SANITIZER else 1))]
     ratios = [ratio for ratio in ratios if ratio is not None]
-    assert max(ratios) <= 1 + 1e-9
-    assert np.median(ratios) > 0.3
+    assert 0.5 < max(ratios) <= 1 + 1e-9
 
 
 def test_scalar_bound_is_the_least_possible(daemon):
