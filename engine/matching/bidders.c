@@ -26,8 +26,8 @@ typedef struct {
 // An arm in the shared order, with what a walk along it reads.
 typedef struct {
     double score;
-    const Listed *entries;
-    int listed, arm;
+    Sketch sketch;
+    int arm;
 } Unseen;
 
 typedef struct {
@@ -123,11 +123,10 @@ static int pass_refusals(const LiveBidders *self, const Bidder *bidder, const do
     double effect = beliefs_of(self, AGENTS)->raters[bidder->slot].effect;
     for (int slot = bidder->slot; at < self->open_arms && order[at].score + effect >= least_score;
          at++) {
-        const Unseen *ahead = &order[at + LOOK_AHEAD];
-        if (slot < ahead->listed)
-            __builtin_prefetch(&ahead->entries[slot]);
-        const Listed *entry = slot < order[at].listed ? &order[at].entries[slot] : NULL;
-        if (!entry || entry->other != slot || -entry->place >= bar[order[at].arm])
+        const Sketch *sketch = &order[at].sketch, *ahead = &order[at + LOOK_AHEAD].sketch;
+        if (slot < ahead->slots)
+            __builtin_prefetch(&ahead->bands[slot]);
+        if (slot >= sketch->slots || -sketch->bands[slot] * sketch->width >= bar[order[at].arm])
             break;
     }
     return at;
@@ -308,10 +307,9 @@ static void order_unseen_arms(LiveBidders *self, int arms) {
     self->unseen_order = NEW_ARRAY(self->cx, Unseen, arms + LOOK_AHEAD);
     for (int k = 0; k < arms; k++) {
         int arm = order[k];
-        Listing list = self->arms[arm].list;
         if (self->capacity[arm] > 0)
             self->unseen_order[self->open_arms++] =
-                (Unseen){scores[arm], list.entries, list.count, arm};
+                (Unseen){scores[arm], self->market->sides[ARMS].members[arm].sketch, arm};
     }
 }
 

@@ -2,12 +2,26 @@
 #include "engine/matching/market.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SKETCH_BYTES_PER_ENTRY = 16 };
 
 static void replace_listing(Context *cx, Market *market, Listing *kept, Listing given) {
     given.entries = sparse_copy(cx, given.entries, given.count, sizeof(Listed));
     market->listed += given.count - kept->count;
     free(kept->entries);
     *kept = given;
+}
+
+static Sketch sketch_of(Context *cx, Listing ranking) {
+    int slots = ranking.count ? ranking.entries[ranking.count - 1].other + 1 : 0;
+    if (slots == 0 || slots > MOST_SKETCH_BYTES_PER_ENTRY * ranking.count)
+        return (Sketch){0};
+    Sketch sketch = {heap_require(cx, malloc((size_t)slots)), slots, 1 + ranking.count / UINT8_MAX};
+    memset(sketch.bands, UINT8_MAX, (size_t)slots);
+    for (const Listed *entry = ranking.entries; entry < ranking.entries + ranking.count; entry++)
+        sketch.bands[entry->other] = (uint8_t)MIN(entry->place / sketch.width, UINT8_MAX);
+    return sketch;
 }
 
 void market_put(Context *cx, Market *market, Role role, int slot, const char *id, Member member) {
@@ -23,12 +37,15 @@ void market_put(Context *cx, Market *market, Role role, int slot, const char *id
     replace_listing(cx, market, &kept->candidates, member.candidates);
     member.prefers = kept->prefers;
     member.candidates = kept->candidates;
+    member.sketch = role == ARMS ? sketch_of(cx, member.prefers) : (Sketch){0};
+    free(kept->sketch.bands);
     *kept = member;
 }
 
 static void free_member(Member *member) {
     free(member->prefers.entries);
     free(member->candidates.entries);
+    free(member->sketch.bands);
     *member = (Member){0};
 }
 

@@ -23,6 +23,13 @@ static inline const Listed *listing_find(const Listing *listing, int other) {
                                                                       : NULL;
 }
 
+// A long ranking in one byte a slot, so that a thousand of them fit the processor's cache.
+// bands[slot] * width is at most that slot's place, even after others have left.
+typedef struct {
+    uint8_t *bands;
+    int slots, width;
+} Sketch;
+
 typedef struct {
     int64_t joined; // the rounds played before it came; earlier matches in its slot were another's
     bool paused;
@@ -33,6 +40,7 @@ typedef struct {
 
     int capacity;       // of an arm
     bool unlisted_last; // of an arm: it accepts agents outside `prefers`, after all others
+    Sketch sketch;      // of an arm: `market_put` makes it from `prefers`
 } Member;
 
 typedef enum { AGENTS, ARMS, SIDE_COUNT } Role;

@@ -73,6 +73,21 @@ def test_learned_scores_give_the_textbook_matching(daemon, rng):
         assert dict.fromkeys(agents) | pairs(market.play()) == expected
 
 
+def test_long_rankings_stay_right_as_agents_come_and_go(daemon, rng):
+    """Every agent ranks these untried arms by what one paused scout saw of them."""
+    agents, arms = [f"p{i}" for i in range(300)], [f"a{j}" for j in range(40)]
+    rankings = {arm: some(rng, agents, 0.95) for arm in arms}
+    offered = [{"id": arm, "prefers": rankings[arm], "capacity": 7, "unlisted": "last"} for arm in arms]
+    sides = [{"id": a, "score": -k} for k, a in enumerate(agents)] + [{"id": "scout", "paused": True}]
+    market = Market(daemon, sides, offered, history=history({"scout": {arm: -j for j, arm in enumerate(arms)}}))
+    for k in range(3):
+        market.delete("agents", agents.pop(10 * k))
+        agents.append(market.put("agents", f"new{k}", score=-1000 - k)["id"])
+    ranked = {arm: list(dict.fromkeys([a for a in rankings[arm] if a in agents] + agents)) for arm in arms}
+    expected = deferred_acceptance(dict.fromkeys(agents, arms), ranked, dict.fromkeys(arms, 7))
+    assert dict.fromkeys(agents) | pairs(market.play()) == expected
+
+
 def test_rewards_come_late_twice_or_never(daemon):
     market = Market(daemon, ["ann"], ["x"])
     first, _, third = (market.play()["matches"][0]["id"] for _ in range(3))
