@@ -68,7 +68,7 @@ typedef struct {
     int removed_role, removed_slot;
 } Event;
 
-void market_archive(Archive *archive, void *state);
+void market_archive(Archive *archive, void *argument); // a MarketState
 void market_archive_event(Archive *archive, Event *event);
 void market_carry_out(Context *cx, MarketState *state, const Event *event);
 // Makes the event the call's decision. Fails if it would take the market past its limit.

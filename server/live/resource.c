@@ -90,7 +90,7 @@ const LiveType *resource_type(const char *name) {
 }
 
 void resource_unload(Resource *resource) {
-    if (resource->state)
+    if (resource->type && resource->state)
         resource->type->release(resource->state);
     free(resource->state);
     free((void *)resource->saved.data);
