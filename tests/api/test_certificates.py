@@ -165,7 +165,7 @@ def test_ce_is_certified_only_when_it_can_be(daemon):
 def test_bound_holds_on_the_true_plant_away_from_the_log(daemon, rng, integral):
     A, B, shift = np.array([[0.9, 0.1], [0, 0.7]]), np.array([[0.0], [0.5]]), np.array([40.0, -3, 20])
     truth, ratios = {"A": A, "B": B, "W": 0.04 * np.eye(2)}, []
-    for _ in range(10 if SANITIZER else 25):
+    for _ in range(25):
         fit = identify_states(daemon, rng, A, B, rng.standard_normal((1, 400, 1)), 0.2, shift, bootstrap_trials=200)
         name = fit["result"]["model"]["states"][0]
         result = daemon.run("lqr", model=fit["id"], Q=1, R=1, setpoint={name: 55}, integral=integral)
