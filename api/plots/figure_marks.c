@@ -162,7 +162,7 @@ static const struct {
 } styles[] = {
     [MARK_LINE] = {trace_line, 1.6},
     [MARK_STAIRS] = {trace_line, 1.6},
-    [MARK_BROAD] = {trace_line, 3.4, false, " opacity='.7'"},
+    [MARK_BROAD] = {trace_line, 3.8, false, " opacity='.55'"},
     [MARK_DASHES] = {trace_line, 1.1, false, " stroke-dasharray='4 4'"},
     [MARK_LEVEL] = {trace_level, 1.1, false, " stroke-dasharray='4 4'"},
     [MARK_BAND] = {trace_band, 0, true, " opacity='.2'"},

@@ -60,7 +60,7 @@ static void draw_traces(Figure *figure, const Traces *traces, Axis x, Forecast f
                                                forecast.fit[i], forecast.rms[i]);
         Panel *panel = figure_panel(figure, (Panel){title, x, {traces->outputs.names[i]}});
         figure_add(figure, panel,
-                   thin_series(traces->measured[k], (Series){MARK_BROAD, ORANGE, "measured"}));
+                   thin_series(traces->measured[k], (Series){MARK_BROAD, GREY, "measured"}));
         figure_add(
             figure, panel,
             thin_series(traces->simulated[k], (Series){MARK_LINE, BLUE, label, .loose = true}));
@@ -68,7 +68,7 @@ static void draw_traces(Figure *figure, const Traces *traces, Axis x, Forecast f
     for (int k = 0; k < traces->inputs.count; k++) {
         Panel panel = {.x = x, .y = {traces->inputs.names[traces->inputs.chosen[k]]}};
         figure_add(figure, figure_panel(figure, panel),
-                   thin_series(traces->applied[k], (Series){MARK_STAIRS, GREY, "input"}));
+                   thin_series(traces->applied[k], (Series){MARK_STAIRS, ORANGE, "input"}));
     }
 }
 

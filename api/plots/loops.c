@@ -8,6 +8,8 @@
 
 enum { SHOWN_MEASUREMENTS = 4, SHOWN_INPUTS = 3 };
 
+#define NATURAL_RATIO 10.0
+
 static JobLoop read_loop(const Plotted *plotted) {
     Params params = plotted->params;
     if (strcmp(plotted->type, "riccati") != 0)
@@ -103,21 +105,56 @@ static Matrix move_set_point(Context *cx, const Plant *plant, int raised) {
     return (Matrix){0};
 }
 
+// Whether the move takes no other measurement much further than the one raised, as the log scales
+// them. A speed that is zero at rest, but for an error of the fit, would.
+static bool is_natural(const Plant *plant, Matrix move, int raised) {
+    const double *y = move.data + plant->model.B.cols;
+    const double *std = model_logged_measurements(plant).std.data;
+    for (int i = 0; i < model_measurements(&plant->model); i++)
+        if (fabs(y[i]) > NATURAL_RATIO * (std ? std[i] / std[raised] : 1))
+            return false;
+    return true;
+}
+
+static bool is_tracked(const Plotted *plotted, const char *name) {
+    size_t i;
+    const json_t *tracked;
+    json_array_foreach (views_member(plotted->result.json, "integral.measurements"), i, tracked)
+        if (strcmp(json_string_value(tracked), name) == 0)
+            return true;
+    return false;
+}
+
+// A column for each set point that is raised: those with integral action; failing that, those that
+// move naturally; failing that, any that can move.
+static Matrix choose_moves(const Plotted *plotted, const Plant *plant, const Choice *shown,
+                           const char **labels) {
+    enum { TRACKED, NATURAL, ANY };
+    Context *cx = plotted->result.cx;
+    int p = plant->model.B.cols;
+    Matrix moves = mat_zeros(cx, p + model_measurements(&plant->model), 0);
+    for (int wanted = TRACKED; wanted <= ANY && moves.cols == 0; wanted++)
+        for (int k = 0; k < shown->count && moves.cols < p; k++) {
+            const char *name = shown->names[shown->chosen[k]];
+            if (wanted == TRACKED && !is_tracked(plotted, name))
+                continue;
+            Matrix move = move_set_point(cx, plant, shown->chosen[k]);
+            if (!move.data || (wanted == NATURAL && !is_natural(plant, move, shown->chosen[k])))
+                continue;
+            labels[moves.cols] = arena_printf(cx, "set point of %s", name);
+            moves = mat_hstack(cx, moves, move);
+        }
+    return moves;
+}
+
 static void draw_set_points(Figure *figure, const Plotted *plotted) {
     Context *cx = figure->cx;
     JobLoop controlled = read_loop(plotted);
     const Plant *plant = &controlled.plant;
     Shown shown = choose_signals(figure, plotted, plant);
     int p = plant->model.B.cols, m = model_measurements(&plant->model);
-    Matrix moves = mat_zeros(cx, p + m, 0);
     const char **labels = NEW_ARRAY(cx, const char *, shown.measurements.count + 1);
-    for (int k = 0; k < shown.measurements.count && moves.cols < p; k++) {
-        Matrix move = move_set_point(cx, plant, shown.measurements.chosen[k]);
-        if (move.data) {
-            labels[moves.cols] = arena_printf(cx, "set point of %s", shown.names[k]);
-            moves = mat_hstack(cx, moves, move);
-        }
-    }
+    Matrix moves = choose_moves(plotted, plant, &shown.measurements, labels);
     if (moves.cols == 0) {
         *figure = (Figure){cx, figure->width, "Step response", "No set point shown here can move."};
         draw_disturbances(figure, plotted);

@@ -24,6 +24,8 @@ static void add_ranks(Figure *figure, const json_t *counts, const char *title, c
 
 static void draw_ranks(Figure *figure, const Plotted *plotted) {
     const json_t *result = plotted->result.json;
+    if (!param_has(plotted->result, "ranks"))
+        fail(figure->cx, "nothing_to_plot", "This job counted no ranks. Run it with `ranks` true.");
     figure_remark(figure, "Agents matched: %d.", param_int(plotted->result, "matched"));
     add_ranks(figure, views_member(result, "ranks.agents"), "By the agents' preferences", "agents",
               BLUE);
@@ -31,7 +33,7 @@ static void draw_ranks(Figure *figure, const Plotted *plotted) {
               ORANGE);
 }
 
-const View stable_matching_views[] = {{"ranks", "Who got which choice", draw_ranks, "ranks"}, {0}};
+const View stable_matching_views[] = {{"ranks", "Who got which choice", draw_ranks}, {0}};
 
 // Simulated learning
 

@@ -11,7 +11,7 @@ from scipy import signal
 from support.daemon import SANITIZER
 from support.gallery import CART, DAMPED, gallery, play_market
 
-BLUE, VERMILION, ORANGE, SKY, BLACK = "#0072b2", "#d55e00", "#e69f00", "#56b4e9", "#22272e"
+BLUE, VERMILION, GREY, SKY, BLACK = "#0072b2", "#d55e00", "#8b949e", "#56b4e9", "#22272e"
 NUMBER = r"-?[\d.]+"
 OF_MODELS = ["fit", "residuals", "step", "bode", "poles"]
 OF_LOOPS = ["step", "disturbance", "bode", "poles"]
@@ -188,8 +188,8 @@ def test_an_identified_model_agrees_with_scipy(daemon, paths):
 def test_the_fit_shows_what_predict_computes(daemon, paths):
     stored = daemon.download(daemon.get(paths["predict"])["result"]["dataset"])
     plot = Plot(daemon, paths["predict"])
-    assert_drawn(plot.points(0, ORANGE), [5 * stored["row"], stored["temperature"]])
-    assert_drawn(plot.points(0, ORANGE)[1], stored["temperature"])
+    assert_drawn(plot.points(0, GREY), [5 * stored["row"], stored["temperature"]])
+    assert_drawn(plot.points(0, GREY)[1], stored["temperature"])
     predicted = stored["temperature_predicted"]
     assert_drawn(plot.points(0, BLUE)[1], predicted[~np.isnan(predicted)])
 
@@ -215,6 +215,16 @@ def test_each_set_point_is_reached_alone(daemon):
     np.testing.assert_allclose(finals, np.vstack([np.eye(2), inputs]), atol=0.04)
 
 
+def test_the_set_point_raised_is_the_one_that_a_user_would_move(daemon):
+    def raised(**params):
+        texts = Plot(daemon, job_path(daemon, "lqr", **params)).texts
+        return [text for text in texts if text.startswith("set point of")]
+
+    leaky = {"A": [[0.9, -0.1], [0.1, 0.999]], "B": [0.1, 0], "states": ["speed", "angle"]}
+    assert raised(model=leaky) == ["set point of angle"]
+    assert raised(model=leaky, setpoint=[0.01, None]) == ["set point of speed"]
+
+
 def test_the_loop_gain_and_its_uncertainty_have_closed_forms(daemon):
     path = job_path(daemon, "evaluate", model={"A": 0.9, "B": 1}, K=0.5, uncertainty={"eps_A": 0.05, "eps_B": 0.2})
     frequency, decibels = Plot(daemon, path, view="bode").points(0, BLUE, log="x")
@@ -237,6 +247,13 @@ def test_a_curve_shows_its_percentiles(daemon, paths):
     assert_drawn(plot.points(0, BLUE)[0], curve["round"])
     assert_drawn(plot.points(0, BLUE)[1], regret["median"])
     assert_drawn(plot.points(0, BLUE, band=True)[1], regret["p10"] + regret["p90"][::-1])
+
+
+def test_a_matching_without_ranks_says_how_to_get_them(daemon):
+    path = job_path(daemon, "stable_matching", agent_utilities=[[1]], arm_utilities=[[1]], ranks=False)
+    reply = daemon.call("GET", f"{path}/plot.svg")
+    assert (reply.status, reply.json["code"]) == (422, "nothing_to_plot")
+    assert "`ranks` true" in reply.json["detail"]
 
 
 def test_an_empty_market_draws(daemon):
