@@ -222,6 +222,9 @@ static void simulate(Context *cx, LeastSquares fit, Whitened *white, ErrorUnits 
         return;
     // The balls are short by as much as the ellipsoid would be, had the poles not been moved.
     double unmoved = bootstrap_quantile(trials.second_ratios, design.trials, settings.confidence);
+    if (!settings.white_inputs &&
+        isfinite(unmoved)) // the circle is not always the worst place for a pole
+        calibration->radius = fmax(calibration->radius, unmoved);
     set_balls(calibration, trials,
               settings.white_inputs ? 1 : sqrt(fmax(1, calibration->radius / unmoved)));
 }
