@@ -26,8 +26,8 @@ static void serve(Context *cx, void *argument) {
     const Options *options = &server->options;
     const Listener *listener = listener_open(cx, options->listen);
     server->access = access_new(cx, options, listener);
-    server->webhooks = webhooks_configure(cx, options);
     server->cluster = cluster_new(cx, server);
+    server->webhooks = webhooks_configure(cx, options);
     server->metrics = metrics_new(cx);
     server->store = store_open(cx, options->db);
     server->notifier = notifier_start(cx);

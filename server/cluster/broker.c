@@ -4,6 +4,7 @@
 #include "server/secret.h"
 
 #include <nats/nats.h>
+#include <openssl/crypto.h>
 #include <string.h>
 
 enum { WAIT_MILLISECONDS = 2000, PING_MILLISECONDS = 10000, MAX_IDLE_WORKERS = 100000 };
@@ -30,6 +31,8 @@ static void close_library(void *unused) {
 }
 
 BrokerAddress broker_address(Context *cx, const Options *options) {
+    // Once it has used TLS, libnats frees a table of OpenSSL's, which would free it again at exit.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     require(cx, nats_Open(-1), "start the NATS client");
     context_defer(cx, close_library, NULL);
     BrokerAddress address = {protocol_take_url(cx, options->nats)};

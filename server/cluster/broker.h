@@ -12,7 +12,7 @@ typedef struct {
     const char *user, *password; // from FLYBALL_NATS_AUTH; a password alone is a token
 } BrokerAddress;
 
-// Call before any thread starts. The library is shut down when `cx` closes.
+// Call before any thread or libcurl starts. The library is shut down when `cx` closes.
 BrokerAddress broker_address(Context *cx, const Options *options);
 
 typedef struct Broker Broker;

@@ -1,1 +1,1 @@
-SERVER_PACKAGES += libnats
+SERVER_PACKAGES += libnats libcrypto

@@ -231,8 +231,8 @@ void worker_serve(Context *cx, void *options) {
     *worker = (Worker){options, id_new("wkr"), .lock = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER};
     gethostname(worker->host, sizeof worker->host - 1);
-    worker->link = link_open(cx, options);
     worker->broker = broker_address(cx, options);
+    worker->link = link_open(cx, options);
     worker->pool = heap_require(cx, pool_new(worker->options->workers));
     context_defer(cx, stop_pool, worker->pool);
     last_words_watch(cx, leave, worker);

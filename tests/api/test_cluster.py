@@ -4,15 +4,18 @@ import http.server
 import json
 import os
 import signal
+import ssl
 import subprocess
-import threading
+import time
+import urllib.request
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.cluster import Broker, metric, workers_in
-from support.daemon import BUILD, ROOT, SANITIZER
+from support.daemon import BUILD, ROOT, SANITIZER, encode
 from support.jobs import ENDLESS, TINY, eventually, start_running
+from support.proxy import self_signed
 
 MODEL = {"A": [[0.9, 0.1], [0, 0.8]], "B": [0, 1], "W": 0.01}
 SHORT_LEASE = ("--lease-seconds", 2 if SANITIZER else 1)
@@ -300,7 +303,7 @@ def test_a_worker_of_another_release_refuses_the_work(broker, start_daemon, star
         def do_PUT(self):
             self.rfile.read(int(self.headers["Content-Length"]))
             paths.append(self.path)
-            threading.Event().wait(0.05)
+            time.sleep(0.05)
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(orders | {"release": "99.0.0"}).encode())
 
     with http.server.HTTPServer(("127.0.0.1", 0), NewerDaemon) as newer:
@@ -332,6 +335,21 @@ def test_tokens_are_needed_and_credentials_are_never_shown(start_daemon, start_w
         assert job["status"] == "succeeded"
         for each in cluster, reader, stranger, worker:
             assert "sesame" not in each.log.read_text() + Path(f"/proc/{each.process.pid}/cmdline").read_text()
+
+
+def test_both_links_can_use_tls_and_check_the_certificate(start_daemon, start_worker, tmp_path):
+    _, certificate = self_signed(tmp_path)
+    key, trusting = tmp_path / "key.pem", {"SSL_CERT_FILE": certificate}
+    with Broker(tmp_path, "--tls", "--tlscert", certificate, "--tlskey", key) as broker:
+        url = broker.url.replace("nats:", "tls:")
+        cluster = start_daemon("--nats", url, "--tls-cert", certificate, "--tls-key", key, env=trusting)
+        wary_daemon, wary_worker = start_daemon("--nats", url), start_worker(url, cluster.url)
+        start_worker(url, cluster.url, env=trusting)
+        context = ssl.create_default_context(cafile=certificate)
+        with urllib.request.urlopen(f"{cluster.url}/v1/jobs?wait=20", encode(sweep(TINY)), context=context) as reply:
+            assert json.load(reply)["status"] == "succeeded"
+        assert wary_worker.logged("waiting for the daemon: SSL peer certificate")
+        eventually(lambda: "Could not connect: SSL" in wary_daemon.log.read_text(), 10)
 
 
 def test_without_a_broker_there_are_no_workers(daemon):

@@ -1,4 +1,4 @@
-"""A daemon, nats-server and one-core workers, all on this machine. The sweep is 48 seeds of ARS on the pendulum,
+"""A daemon, nats-server and one-core workers, all on this machine. The sweep is 32 seeds of ARS on the pendulum,
 timed from its submission to its summary. Dispatch is a sweep of 3,000 one-state Riccati equations on 50 workers: the
 wall time per job, which includes two commits and the workers' own share of the cores. A worker that runs one-minute
 ARS jobs makes, each minute, one dispatch, 30 reports and 23 checkpoints. The last two are timed from eight Python
@@ -19,7 +19,7 @@ from bench import Row, best_time
 
 TITLE = "Workers on NATS"
 
-SEARCH = {"type": "ars", "params": {"env": {"task": "pendulum"}, "variant": "V2-t", "iterations": 300}}
+SEARCH = {"type": "ars", "params": {"env": {"task": "pendulum"}, "variant": "V2-t", "iterations": 600}}
 REPORTS_PER_MINUTE, CHECKPOINTS_PER_MINUTE = 30, 23
 TINY_JOBS, CALLERS, CALLS_EACH = 3000, 8, 250
 
@@ -65,15 +65,19 @@ def upkeep(daemon):
         daemon.ok("PUT", f"/v1/work/jobs/{job}/try/checkpoint", bytes(16_000))
 
     def cost(call):
+        def repeat(job):
+            for _ in range(CALLS_EACH):
+                call(job)
+
         with ThreadPoolExecutor(CALLERS) as callers:
-            return cost_of_each(daemon, CALLERS * CALLS_EACH, lambda: list(callers.map(call, jobs * CALLS_EACH)))
+            return cost_of_each(daemon, CALLERS * CALLS_EACH, lambda: list(callers.map(repeat, jobs)))
 
     return cost(report), cost(checkpoint)
 
 
 def sweep_time(workers, folder):
     with cluster_of(workers, folder) as cluster:
-        return best_time(lambda: run_sweep(cluster, SEARCH, 48), repeats=2, budget=10)
+        return best_time(lambda: run_sweep(cluster, SEARCH, 32), repeats=2, budget=10)
 
 
 def rows(daemon):
