@@ -8,7 +8,13 @@
 
 #include <math.h>
 
-enum { LONG_LOG = 5000, LONG_LOG_PER_REGRESSOR = 20, USUAL_TRIALS = 2000, POOLED_WALKS = 16 };
+enum {
+    LONG_LOG = 5000,
+    LONG_LOG_PER_REGRESSOR = 20,
+    USUAL_TRIALS = 2000,
+    LAGGED_TRIALS = 10000,
+    POOLED_WALKS = 16
+};
 
 #define QUICK_WORK 3e8      // multiplications, in all the trials
 #define LONG_LOG_WORK 4.5e6 // transitions times the square of the regressors
@@ -30,7 +36,11 @@ int calibrate_default_trials(Lags lags, int64_t transitions, double confidence) 
     double work = calibrate_is_long(transitions, k)
                       ? 10 * bootstrap_work(k - lags.p, lags.p, lags.m, 0)
                       : bootstrap_work(k - lags.p, lags.p, lags.m, (double)transitions);
-    return (int)fmax(bootstrap_fewest_trials(confidence), fmin(USUAL_TRIALS, QUICK_WORK / work));
+    // A lagged fit is simulated once and not twice. Its set is often near the edge of what can be
+    // certified, where the quantile's own scatter would let the seed decide.
+    double trials = lags_history(lags) > 1 ? fmin(LAGGED_TRIALS, 2 * QUICK_WORK / work)
+                                           : fmin(USUAL_TRIALS, QUICK_WORK / work);
+    return (int)fmax(bootstrap_fewest_trials(confidence), trials);
 }
 
 typedef struct {
