@@ -53,7 +53,7 @@ void task_make_storable(Task *task);
 void task_require_result_size(Context *cx, size_t bytes);
 // The task that this thread is working for, or NULL. Safe in a signal handler.
 const Task *task_current(void);
-// A write's body: records the ending, and publishes the job's data sets.
-void task_record_ending(Context *cx, Db *db, void *task);
+// A write's body, for a Task: records the ending, and publishes the job's data sets.
+void task_record_ending(Context *cx, Db *db, void *argument);
 // Once that has committed: logs it, counts it, and wakes those who wait for the job.
 void task_report_ending(const Task *task);

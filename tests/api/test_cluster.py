@@ -170,26 +170,40 @@ def test_progress_cancel_and_timeout(broker, start_daemon, start_worker):
     assert cluster.call("POST", "/v1/jobs?wait=30", ENDLESS | {"timeout": 0.05}).json["code"] == "timeout"
 
 
-def test_a_frozen_worker_is_replaced_from_its_checkpoint(daemon, broker, start_daemon, start_worker):
+def test_a_frozen_worker_is_replaced_and_a_running_job_outlasts_the_daemon(broker, start_daemon, start_worker):
     cluster = start_daemon("--nats", broker.url, *SHORT_LEASE)
     slow = start_worker(broker.url, cluster.url)
-    job = start_running(cluster, search(10**6) | {"seed": 1})
-    eventually(lambda: b'/checkpoint",status="204"' in cluster.get("/metrics"))
+    job = start_running(cluster, search(10**6))
     slow.process.send_signal(signal.SIGSTOP)
     eventually(lambda: status_of(cluster, job) == "queued")
     other = start_worker(broker.url, cluster.url)
-    eventually(
-        lambda: b'GET",route="/v1/work/jobs/{id}/{attempt}/checkpoint",status="200"} 2' in cluster.get("/metrics")
-    )
+    eventually(lambda: workers_of(cluster).get(other.id, {}).get("running"))
     slow.process.send_signal(signal.SIGCONT)
-    slow.logged(f"{job} was dropped")
+    assert slow.logged(f"{job} was dropped")
 
-    restart(cluster)  # and the job carries on where it is
+    cluster.flags += ["--lease-seconds", "600"]
+    restart(cluster)
     eventually(lambda: workers_of(cluster).get(other.id, {}).get("running"))
     cluster.post(f"/v1/jobs/{job}/cancel", {})
-    resumed = cluster.finished(job)["result"]
+    assert cluster.finished(job)["result"]["iterations"] > 0
     assert other.logged(f"{job} cancelled") and other.log.read_text().count(job) == 1
-    assert resumed["iterations"] > 0
+
+
+def test_a_worker_resumes_from_anothers_checkpoint(broker, start_daemon, start_worker):
+    cluster = start_daemon("--nats", broker.url)
+    first = start_worker(broker.url, cluster.url)
+    long_job = start_running(cluster, search(10**6))
+    eventually(lambda: b'/checkpoint",status="204"' in cluster.get("/metrics"))
+    first.process.terminate()
+    assert first.process.wait(60) == 0
+    checkpoint = cluster.get(claim(cluster, long_job, "reader")[0] + "/checkpoint")
+
+    # Only from that checkpoint can a job of one iteration come to have done more.
+    job = queue_run(cluster, search(1))
+    cluster.ok("PUT", claim(cluster, job, "writer", "two")[0] + "/checkpoint", checkpoint)
+    cluster.ok("DELETE", "/v1/workers/two")
+    start_worker(broker.url, cluster.url)
+    assert result_of(cluster, job)["iterations"] > 1
 
 
 def test_an_attempt_that_was_revoked_changes_nothing(broker, start_daemon):
