@@ -15,7 +15,7 @@ from support.cluster import Broker, metric, workers_in
 from support.daemon import Daemon
 from support.jobs import ENDLESS, TINY, eventually
 
-from bench import Row, best_time
+from bench import Row
 
 TITLE = "Workers on NATS"
 
@@ -76,13 +76,16 @@ def upkeep(daemon):
 
 
 def sweep_time(workers, folder):
+    """The time that the sweep takes, and the share of it that the workers spend computing."""
     with cluster_of(workers, folder) as cluster:
-        return best_time(lambda: run_sweep(cluster, SEARCH, 32), repeats=2, budget=10)
+        seconds, _ = cost_of_each(cluster, 1, lambda: run_sweep(cluster, SEARCH, 32))
+        return seconds, metric(cluster, "flyball_job_compute_seconds_total") / workers / seconds
 
 
 def rows(daemon):
-    one, two = sweep_time(1, daemon.folder), sweep_time(2, daemon.folder)
-    yield Row("A sweep on two workers", end_to_end=two, peer_name="one worker", peer=one, ratio=one / two, target=1.8)
+    (one, _), (two, busy) = (min(sweep_time(workers, daemon.folder) for _ in range(2)) for workers in (1, 2))
+    note = f"the two compute for {busy:.0%} of the time"
+    yield Row("A sweep on two workers", None, two, "one worker", one, target=1.8, ratio=one / two, note=note)
 
     with cluster_of(50, daemon.folder) as cluster:
         dispatch = cost_of_each(cluster, TINY_JOBS, lambda: run_sweep(cluster, TINY, TINY_JOBS))
