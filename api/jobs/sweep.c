@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MAX_RUNS = 10000, MAX_POINTS = 1000, MAX_PARAMS_BYTES = 256 << 20 };
+enum { MAX_RUNS = 10000, MAX_POINTS = 1000, MAX_PATH_BYTES = 120, MAX_PARAMS_BYTES = 256 << 20 };
 
 static const Field job_fields[] = {
     {"type", FIELD_TEXT, "Any type but sweep.", .required = true},
@@ -104,6 +104,9 @@ static int count_points(Params grid, size_t seeds) {
     json_object_foreach (grid.json, name, values) {
         if (json_array_size(values) == 0)
             param_fail(grid, name, "must be an array of the values to try.");
+        if (strlen(name) > MAX_PATH_BYTES)
+            param_fail(grid, "", "has a name of over %d bytes, which is no parameter's.",
+                       MAX_PATH_BYTES);
         points *= (double)json_array_size(values);
     }
     if (points > MAX_POINTS || points * (double)seeds > MAX_RUNS)
@@ -111,6 +114,20 @@ static int count_points(Params grid, size_t seeds) {
                    "A sweep is limited to %d points and %d runs; this has %.0f and %.0f.",
                    MAX_POINTS, MAX_RUNS, points, points * (double)seeds);
     return (int)points;
+}
+
+// Each run stores its own params: those shared, and one value from each list of the grid.
+static void require_room(Params grid, const json_t *shared, size_t runs) {
+    size_t bytes = json_to_text(grid.cx, shared).size * runs;
+    const char *name;
+    json_t *values;
+    json_object_foreach (grid.json, name, values)
+        bytes += json_to_text(grid.cx, values).size * (runs / json_array_size(values));
+    if (bytes > MAX_PARAMS_BYTES)
+        fail_field(grid.cx, "params.job.params", ERROR_TOO_LARGE,
+                   "The params of all a sweep's runs are limited to %d MB. Upload large matrices "
+                   "as data sets, or run fewer.",
+                   MAX_PARAMS_BYTES >> 20);
 }
 
 static void set_dotted(Params grid, json_t *object, const char *path, json_t *value) {
@@ -213,13 +230,7 @@ static void *prepare(Job *job, Demand *demand) {
     sweep->point_count = count_points(grid, seeds);
     json_t *shared = param_json(repeated, "params");
     size_t runs = seeds * (size_t)sweep->point_count;
-    if (json_to_text(cx, shared).size * runs + json_to_text(cx, grid.json).size * seeds >
-        MAX_PARAMS_BYTES)
-        fail_field(
-            cx, "params.job.params", ERROR_TOO_LARGE,
-            "The params of all a sweep's runs are limited to %d MB. Upload large matrices as "
-            "data sets, or run fewer.",
-            MAX_PARAMS_BYTES >> 20);
+    require_room(grid, shared, runs);
     sweep->points = NEW_ARRAY(cx, Point, sweep->point_count);
     for (int i = 0; i < sweep->point_count; i++) {
         sweep->points[i] = make_point(grid, shared, i, sweep->point_count);

@@ -56,6 +56,8 @@ def test_a_failed_run_counts_as_the_worst(daemon):
         ({"grid": {"step_size": []}}, 422, "params.grid.step_size"),
         ({"grid": {"iterations.deep": [1]}}, 422, "params.grid.iterations.deep"),
         ({"grid": {"noise": [0.1] * 101}, "seeds": 100}, 413, "params.grid"),
+        ({"grid": {"env." * 100 + "task": [1]}}, 422, "params.grid"),
+        ({"grid": {"env.task": ["x" * 30_000], "noise": [0.1] * 1000}}, 413, "params.job.params"),
         ({"seeds": [1, "2"]}, 422, "params.seeds"),
         ({"score": "retrun", "lower_is_better": False}, 422, "params.score"),
         ({"score": "episodes"}, 422, "params.lower_is_better"),
