@@ -177,6 +177,8 @@ void db_copy(Context *cx, Db *db, Db *copy) {
     sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", db->handle, "main");
     if (!backup)
         fail_in_sqlite(cx, copy->handle);
-    sqlite3_backup_step(backup, -1);
+    int status = sqlite3_backup_step(backup, -1);
     require_ok(cx, copy, sqlite3_backup_finish(backup));
+    if (status != SQLITE_DONE) // finishing need not report that the database was busy
+        fail(cx, ERROR_STORAGE, "The copy is not whole: %s. Try again.", sqlite3_errstr(status));
 }

@@ -1,6 +1,7 @@
 // Opening the database, and its pool of readers.
 #include "server/store/store.h"
 
+#include "server/log.h"
 #include "server/store/migrate.h"
 #include "server/store/writer.h"
 #include "server/thread.h"
@@ -9,6 +10,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_READERS = 24 };
@@ -33,6 +35,16 @@ static void close_store(void *argument) {
     close(store->locked_file);
 }
 
+// A file that was there already, such as a restored backup, may have any mode.
+static void make_private(Context *cx, const char *path) {
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *file = arena_printf(cx, "%s%s", path, suffixes[i]);
+        if (chmod(file, 0600) != 0 && errno != ENOENT)
+            log_line("warning", "Cannot make %s private: %s.", file, strerror(errno));
+    }
+}
+
 Store *store_open(Context *cx, const char *path) {
     Store *store = NEW(cx, Store);
     *store = (Store){.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -50,6 +62,7 @@ Store *store_open(Context *cx, const char *path) {
     store->path = arena_printf(cx, "%s%s", *path == '/' ? "" : "./", path);
     store->writable = db_open(cx, store->path, true);
     migrate(cx, store->writable, path);
+    make_private(cx, path);
     store->writer = writer_start(cx, store->writable);
     return store;
 }

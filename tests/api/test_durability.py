@@ -92,8 +92,13 @@ def test_a_stop_answers_waiters_and_leaves_long_jobs_for_the_next_start(start_da
     daemon.post(f"/v1/jobs/{job}/cancel", None)
 
 
-def test_a_database_has_one_daemon_and_is_private(start_daemon):
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_database_has_one_daemon_and_is_private(start_daemon, restored):
     daemon = start_daemon()
+    if restored:
+        daemon.stop()
+        daemon.db.chmod(0o644)
+        daemon.start()
     assert "in use" in failed_start(daemon.db)
     daemon.post("/v1/jobs?wait=30", TINY)
     assert {path.stat().st_mode & 0o777 for path in daemon.folder.glob("flyball.db*")} == {0o600}
