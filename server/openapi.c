@@ -92,7 +92,9 @@ static json_t *responses_of(Context *cx, const Route *route) {
     const char *status = arena_printf(cx, "%d", route->status ? route->status : 200);
     return JSON_OF(
         {status, response("Done.", body)},
-        {"202", route->may_be_unfinished ? response("Not finished yet.", body) : NULL},
+        {"202", route->may_be_unfinished
+                    ? response("Accepted, and has not succeeded: see `status`.", body)
+                    : NULL},
         {"default", response("Refused, or failed.",
                              content("application/problem+json", openapi_reference("Problem")))});
 }

@@ -32,7 +32,7 @@ static void answer_when_due(Request *request) {
                       JSON_ADD(json_object_get(summary, "error"), {"job", json_string(wait->id)}));
     } else {
         reply_header(request, "Location", arena_printf(request->cx, "/v1/jobs/%s", wait->id));
-        reply_bytes(request, status <= JOB_RUNNING ? 202 : 201, "application/json",
+        reply_bytes(request, status == JOB_SUCCEEDED ? 201 : 202, "application/json",
                     job_text(request, summary));
     }
 }

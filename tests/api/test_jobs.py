@@ -126,6 +126,13 @@ def test_short_jobs_pass_long_ones_and_cancel_reaches_both_states(start_daemon):
     assert daemon.call("GET", f"/v1/jobs/{running}").status == 404
 
 
+def test_only_a_job_that_succeeded_answers_201(daemon):
+    key = {"Idempotency-Key": "cancelled"}
+    daemon.post(f"/v1/jobs/{daemon.post('/v1/jobs', ENDLESS, key)['id']}/cancel", None)
+    reply = daemon.call("POST", "/v1/jobs?wait=30", ENDLESS, key)
+    assert (reply.status, reply.json["status"]) == (202, "cancelled")
+
+
 def test_a_run_stops_when_its_caller_leaves(start_daemon):
     daemon, body = start_daemon("--workers", 1), encode(ENDLESS)
     with socket.create_connection(("127.0.0.1", daemon.port)) as caller:
