@@ -73,6 +73,14 @@ const char *param_text(Params params, const char *name) {
     return text;
 }
 
+const char *param_label(Params params, const char *name) {
+    enum { MAX_LABEL_BYTES = 256 };
+    const char *label = param_has(params, name) ? param_text(params, name) : NULL;
+    if (label && strlen(label) > MAX_LABEL_BYTES)
+        param_fail(params, name, "is limited to %d bytes.", MAX_LABEL_BYTES);
+    return label;
+}
+
 int param_choice(Params params, const char *name, const char *const *choices) {
     const char *text = param_text(params, name);
     for (int i = 0; choices[i]; i++)

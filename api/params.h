@@ -26,6 +26,8 @@ int param_int(Params params, const char *name);
 int64_t param_int64(Params params, const char *name);
 double param_number(Params params, const char *name);
 const char *param_text(Params params, const char *name);
+// A caller's own name for something, which lists show and so must be short. NULL if it is absent.
+const char *param_label(Params params, const char *name);
 // The position of the member's text in the NULL-terminated `choices`.
 int param_choice(Params params, const char *name, const char *const *choices);
 // A list of texts, NULL-terminated. An absent list is empty.

@@ -1,6 +1,7 @@
 #include "server/housekeeping.h"
 
 #include "server/http/idempotency.h"
+#include "server/live/live.h"
 #include "server/stamp.h"
 #include "server/ticker.h"
 
@@ -13,7 +14,8 @@ static void delete_in_batches(Context *cx, Store *store, const Sql *sql) {
 }
 
 static void remove_expired(Context *cx, void *argument) {
-    const Server *server = argument;
+    Server *server = argument;
+    live_purge(cx, server);
     delete_in_batches(cx, server->store,
                       SQL("DELETE FROM idempotency_keys WHERE rowid IN"
                           " (SELECT rowid FROM idempotency_keys WHERE created_at < ? LIMIT ?)",

@@ -222,7 +222,7 @@ static const Field told_fields[] = {
 static const LiveCall calls[] = {
     {"GET", "", "The current policy.", .reply = description_fields, .run = describe},
     {"POST", "/ask", "The policies to try. They stay the same until all their returns are told.",
-     .reply = asked_fields, .run = ask},
+     .reply = asked_fields, .run = ask, .only_reads = true},
     {"POST", "/tell", "Report some or all of a batch's returns.", .body = tell_fields,
      .reply = told_fields, .run = tell},
     {0},

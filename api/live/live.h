@@ -48,6 +48,7 @@ typedef struct {
     const Field *body, *query; // NULL takes no members
     const Field *reply;
     json_t *(*run)(LiveRequest *request, void *state);
+    bool only_reads; // a POST that is safe to repeat, so its reply is not stored under a key
 } LiveCall;
 
 typedef struct {

@@ -7,7 +7,7 @@
 #include "server/http/page.h"
 #include "server/stamp.h"
 
-enum { DOWNLOAD_VALUES = 1 << 15, MAX_NAME_BYTES = 256 };
+enum { DOWNLOAD_VALUES = 1 << 15 };
 
 static const Field dataset_fields[] = {
     {"id", FIELD_TEXT, "What jobs call it."},
@@ -32,6 +32,7 @@ static json_t *describe(const char *id, const char *name, json_t *description, d
 
 typedef struct {
     Request *request;
+    const char *name;
     TableReader *reader;
     DatasetWriter *writer;
     double parsing_seconds;
@@ -45,17 +46,12 @@ static void store_rows(Context *cx, void *target, Matrix rows) {
     upload->parsing_seconds -= clock_seconds() - start;
 }
 
-static const char *name_of(const Request *request) {
-    return json_string_value(json_object_get(request->query.json, "name"));
-}
-
 static void receive_piece(Request *request) {
     Upload *upload = request->state;
     if (!upload) {
-        if (name_of(request) && strlen(name_of(request)) > MAX_NAME_BYTES)
-            param_fail(request->query, "name", "is limited to %d bytes.", MAX_NAME_BYTES);
         upload = request->state = NEW(request->cx, Upload);
         upload->request = request;
+        upload->name = param_label(request->query, "name");
         upload->writer = dataset_writer_new(request->cx, request->server->store);
         upload->reader = table_reader_new(request->cx, (TableSink){store_rows, upload});
     }
@@ -79,10 +75,10 @@ static void finish_upload(Request *request) {
     double start = clock_seconds(), now = time_now();
     json_t *description = table_reader_finish(upload->reader);
     upload->parsing_seconds += clock_seconds() - start;
-    dataset_writer_finish(cx, upload->writer, name_of(request), description, now);
+    dataset_writer_finish(cx, upload->writer, upload->name, description, now);
 
     const char *id = dataset_writer_id(upload->writer);
-    json_t *dataset = describe(id, name_of(request), description, now);
+    json_t *dataset = describe(id, upload->name, description, now);
     upload->reply = reply_text(
         request, JSON_ADD(dataset, {"compute_seconds", json_double(upload->parsing_seconds)}));
     store_write(cx, request->server->store, publish, upload);

@@ -18,6 +18,8 @@
 
 enum {
     REQUEST_MEMORY_BYTES = 768 << 20,
+    REQUEST_THREADS = 256,
+    NUMERICAL_THREADS = 48, // with the pool's, fewer than the 128 buffers of Debian's OpenBLAS
     CONNECTION_BUFFER_BYTES = 128 << 10,
     SURPLUS_CONNECTIONS = 256, // accepted past the limit, only to be refused
     MIN_BODY_BYTES_PER_SECOND = 1000,
@@ -29,15 +31,19 @@ enum {
 struct Http {
     Server *server;
     struct MHD_Daemon *daemon;
-    Steps *steps;
+    Steps *steps, *numerical_steps;
     Connections *connections;
     atomic_int exchanges;
     size_t buffered;
 };
 
-static void continue_after_sleep(void *argument) {
-    Exchange *exchange = argument;
-    steps_continue(exchange->request.server->http->steps, exchange);
+static Steps *steps_of(const Exchange *exchange) {
+    const Http *http = exchange->request.server->http;
+    return exchange->request.route->numerical ? http->numerical_steps : http->steps;
+}
+
+static void continue_after_sleep(void *exchange) {
+    steps_continue(steps_of(exchange), exchange);
 }
 
 static Exchange *exchange_new(Http *http, struct MHD_Connection *connection, const char *method,
@@ -107,8 +113,7 @@ static ssize_t read_stream(void *argument, uint64_t position, char *out, size_t 
     if (reply->ended)
         return MHD_CONTENT_READER_END_OF_STREAM;
     reply->streaming = true;
-    if (reply->broken ||
-        !steps_submit(exchange->request.server->http->steps, exchange, produce_step))
+    if (reply->broken || !steps_submit(steps_of(exchange), exchange, produce_step))
         return MHD_CONTENT_READER_END_WITH_ERROR;
     return 0;
 }
@@ -173,7 +178,7 @@ static bool keeps_connection(const Http *http, const Exchange *exchange) {
 static enum MHD_Result on_body(Http *http, Exchange *exchange, const char *data, size_t *size) {
     // Leaving the data untaken is what stops libmicrohttpd from calling again while suspended.
     if (!exchange->reply.status && body_piece_ready(exchange))
-        return steps_submit(http->steps, exchange, body_receive_step) ? MHD_YES : MHD_NO;
+        return steps_submit(steps_of(exchange), exchange, body_receive_step) ? MHD_YES : MHD_NO;
     exchange->received += *size;
     if (!exchange->reply.status)
         exchange_try(exchange, take_data, &(Bytes){data, *size});
@@ -209,7 +214,7 @@ static enum MHD_Result advance(void *argument, struct MHD_Connection *connection
         exchange_try(exchange, handle_here, &exchange->request);
     if (exchange->reply.status)
         return send_reply(exchange);
-    return steps_submit(http->steps, exchange, body_handle_step) ? MHD_YES : MHD_NO;
+    return steps_submit(steps_of(exchange), exchange, body_handle_step) ? MHD_YES : MHD_NO;
 }
 
 // The router decodes, once it has split the path.
@@ -227,13 +232,15 @@ static void stop(void *argument) {
     while (http->exchanges > 0 && clock_seconds() < deadline)
         usleep(2000);
     steps_drain(http->steps);
+    steps_drain(http->numerical_steps);
     MHD_stop_daemon(http->daemon);
 }
 
 void http_start(Context *cx, Server *server, const Listener *listener) {
     Http *http = server->http = NEW(cx, Http);
     http->server = server;
-    http->steps = steps_start(cx);
+    http->steps = steps_start(cx, REQUEST_THREADS);
+    http->numerical_steps = steps_start(cx, NUMERICAL_THREADS);
     const Options *options = &server->options;
     http->connections = connections_watch(cx, options->idle_seconds, options->max_connections);
     if (!options->tls_certificate != !options->tls_key)

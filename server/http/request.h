@@ -38,6 +38,7 @@ typedef struct Route {
     bool idempotent;        // takes an Idempotency-Key
     bool privileged;        // a GET that a read-only token may not make
     bool immediate;         // never blocks, so it is answered on the HTTP thread
+    bool numerical;         // may call OpenBLAS, so it runs on fewer threads
     bool may_be_unfinished; // may also answer 202
     bool public;            // needs no token
     bool quiet;             // so frequent that only its failures are logged

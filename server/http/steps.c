@@ -3,15 +3,13 @@
 #include "server/http/idempotency.h"
 #include "server/thread.h"
 
-enum { MAX_THREADS = 256 };
-
 struct Steps {
     pthread_mutex_t lock;
     pthread_cond_t has_work, all_resumed;
     Exchange *first, *last;
-    int ready, idle, suspended, thread_count;
+    int ready, idle, suspended, thread_count, most_threads;
     bool draining, stopping;
-    pthread_t threads[MAX_THREADS];
+    pthread_t *threads;
 };
 
 static void call_step(Context *cx, void *argument) {
@@ -63,7 +61,7 @@ void steps_continue(Steps *steps, Exchange *exchange) {
     pthread_mutex_lock(&steps->lock);
     *(steps->first ? &steps->last->next_ready : &steps->first) = exchange;
     steps->last = exchange;
-    if (++steps->ready > steps->idle && steps->thread_count < MAX_THREADS &&
+    if (++steps->ready > steps->idle && steps->thread_count < steps->most_threads &&
         thread_start(&steps->threads[steps->thread_count], "request", serve, steps))
         steps->thread_count++;
     pthread_mutex_unlock(&steps->lock);
@@ -101,12 +99,14 @@ static void stop(void *argument) {
         pthread_join(steps->threads[i], NULL);
 }
 
-Steps *steps_start(Context *cx) {
+Steps *steps_start(Context *cx, int most_threads) {
     Steps *steps = NEW(cx, Steps);
     *steps = (Steps){.lock = PTHREAD_MUTEX_INITIALIZER,
                      .has_work = PTHREAD_COND_INITIALIZER,
                      .all_resumed = PTHREAD_COND_INITIALIZER,
-                     .thread_count = 1};
+                     .thread_count = 1,
+                     .most_threads = most_threads,
+                     .threads = NEW_ARRAY(cx, pthread_t, most_threads)};
     thread_require(cx, &steps->threads[0], "request", serve, steps);
     context_defer(cx, stop, steps);
     return steps;

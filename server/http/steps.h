@@ -6,7 +6,7 @@
 typedef struct Steps Steps;
 
 // Stops when `cx` closes.
-Steps *steps_start(Context *cx);
+Steps *steps_start(Context *cx, int most_threads);
 // Suspends the connection, runs `step` and whatever it sleeps until, then resumes the connection.
 // False if that is no longer allowed. Only the HTTP thread may call it.
 bool steps_submit(Steps *steps, Exchange *exchange, RequestStep *step);

@@ -86,9 +86,9 @@ static void export(Request *request) {
 const Route job_routes[] = {
     {"POST", "/v1/jobs", "Submit a job.", jobs_submit, wait_query, .status = 201,
      .body_schema = job_request_schema, .reply_schema = job_schema, .idempotent = true,
-     .may_be_unfinished = true},
+     .may_be_unfinished = true, .numerical = true},
     {"POST", "/v1/run", "Run a job and answer with its result, storing nothing.", jobs_run_unstored,
-     .body_schema = job_request_schema, .reply_schema = job_run_schema},
+     .body_schema = job_request_schema, .reply_schema = job_run_schema, .numerical = true},
     {"GET", "/v1/jobs", "List jobs.", list, list_query, .reply = PAGE_OF(job_summary_fields)},
     {"GET", "/v1/jobs/{id}", "Get a job, with its result once it has one.", show, wait_query,
      .reply_schema = job_schema},
@@ -102,6 +102,6 @@ const Route job_routes[] = {
      .reply = webhook_fields},
     {"GET", "/v1/jobs/{id}/export", "Get a controller or policy as a program.", export,
      (const Field[]){{"format", FIELD_TEXT, "c, python or matlab.", .fallback = "\"c\""}, {0}},
-     .media_type = "text/plain"},
+     .media_type = "text/plain", .numerical = true},
     {0},
 };

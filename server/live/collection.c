@@ -52,7 +52,7 @@ void collection_create(Request *request) {
     Entry entry = {
         .id = id_new(family->noun),
         .type = type->name,
-        .label = param_has(body, "label") ? param_text(body, "label") : NULL,
+        .label = param_label(body, "label"),
         .seed = param_has(body, "seed") ? (uint64_t)param_int64(body, "seed") : seed_new(),
         .created = time_now(),
     };

@@ -166,6 +166,8 @@ static void purge_some(Context *cx, Db *db, void *finished) {
 void journal_purge(Context *cx, Store *store) {
     bool finished =
         store_select(cx, store, SQL("SELECT 1 FROM live_resources WHERE id IS NULL")).count == 0;
-    while (!finished)
+    while (!finished) {
+        context_poll(cx);
         write_in_bulk(cx, store, purge_some, &finished);
+    }
 }

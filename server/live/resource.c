@@ -1,33 +1,47 @@
 // The registry of live resources, and loading one from its snapshot and events.
 #include "server/live/resource.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-enum { MOST_IDLE = 500, EVENT_OVERHEAD_BYTES = 64 };
+enum { MOST_IDLE = 500, EVENT_OVERHEAD_BYTES = 64, MEMORY_PER_STORED_BYTE = 4 };
 
 struct Live {
     pthread_mutex_t lock;
     Resource *first; // the most recently used
     int idle;
+    size_t idle_memory, most_idle_memory;
 };
 
-static void destroy(Resource *resource) {
-    resource_unload(resource);
-    pthread_mutex_destroy(&resource->lock);
-    free(resource);
+// An estimate, which cannot change while the resource has no user.
+static size_t memory_of(const Resource *resource) {
+    const Backlog *backlog = &resource->backlog;
+    return resource->state
+               ? MEMORY_PER_STORED_BYTE * (backlog->snapshot_bytes + backlog->event_bytes)
+               : resource->saved.size;
 }
 
-static void destroy_all(void *argument) {
-    Live *live = argument;
-    for (Resource *resource; (resource = live->first);) {
-        live->first = resource->next;
-        destroy(resource);
+static void end_idleness(Live *live, const Resource *resource) {
+    live->idle--;
+    live->idle_memory -= memory_of(resource);
+}
+
+static void destroy_list(Resource *first) {
+    for (Resource *resource = first, *next; resource; resource = next) {
+        next = resource->next;
+        resource_unload(resource);
+        pthread_mutex_destroy(&resource->lock);
+        free(resource);
     }
 }
 
-Live *resources_new(Context *cx) {
+static void destroy_all(void *live) {
+    destroy_list(((Live *)live)->first);
+}
+
+Live *resources_new(Context *cx, size_t idle_memory) {
     Live *live = NEW(cx, Live);
-    *live = (Live){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *live = (Live){.lock = PTHREAD_MUTEX_INITIALIZER, .most_idle_memory = idle_memory};
     context_defer(cx, destroy_all, live);
     return live;
 }
@@ -41,7 +55,8 @@ Resource *resource_acquire(Context *cx, Live *live, const char *id) {
     Resource *resource = *link;
     if (resource) {
         *link = resource->next;
-        live->idle -= resource->users == 0;
+        if (resource->users == 0)
+            end_idleness(live, resource);
     } else if ((resource = malloc(sizeof *resource))) {
         *resource = (Resource){.id = wanted, .lock = PTHREAD_MUTEX_INITIALIZER};
     }
@@ -54,19 +69,21 @@ Resource *resource_acquire(Context *cx, Live *live, const char *id) {
     return heap_require(cx, resource);
 }
 
-// Takes out of the registry the resource just left if it holds nothing, or else one idle too many.
-static Resource *evict(Live *live, const Resource *left) {
-    if (left->type && live->idle <= MOST_IDLE)
-        return NULL;
+static bool too_many_idle(const Live *live) {
+    return live->idle > MOST_IDLE || (live->idle > 1 && live->idle_memory > live->most_idle_memory);
+}
+
+// Takes out of the registry `empty`, or without one the idle resource that was used longest ago.
+static Resource *evict(Live *live, const Resource *empty, Resource *evicted_before) {
     Resource **chosen = NULL;
     for (Resource **link = &live->first; *link; link = &(*link)->next)
-        if (left->type ? (*link)->users == 0 : *link == left)
+        if (empty ? *link == empty : (*link)->users == 0)
             chosen = link;
-    if (!chosen)
-        return NULL;
+    assert(chosen);
     Resource *evicted = *chosen;
     *chosen = evicted->next;
-    live->idle--;
+    evicted->next = evicted_before;
+    end_idleness(live, evicted);
     return evicted;
 }
 
@@ -75,11 +92,14 @@ void resource_release(Live *live, Resource *resource) {
     pthread_mutex_lock(&live->lock);
     if (--resource->users == 0) {
         live->idle++;
-        evicted = evict(live, resource);
+        live->idle_memory += memory_of(resource);
+        if (!resource->type)
+            evicted = evict(live, resource, NULL);
+        while (too_many_idle(live))
+            evicted = evict(live, NULL, evicted);
     }
     pthread_mutex_unlock(&live->lock);
-    if (evicted)
-        destroy(evicted);
+    destroy_list(evicted);
 }
 
 const LiveType *resource_type(const char *name) {

@@ -33,7 +33,8 @@ typedef struct Resource {
 } Resource;
 
 typedef struct Live Live;
-Live *resources_new(Context *cx);
+// Those not in use keep about `idle_memory` bytes in all, though one of any size may stay.
+Live *resources_new(Context *cx, size_t idle_memory);
 
 // Never NULL, though the id may turn out to be unknown.
 Resource *resource_acquire(Context *cx, Live *live, const char *id);

@@ -98,7 +98,7 @@ static const Route collection_routes[] = {
      .status = 204, .detail = &markets},
     {"POST", "/v1/learners", "Create a learner.", collection_create, .body = new_learner_fields,
      .body_schema = body_schema, .reply_schema = reply_schema, .status = 201, .idempotent = true,
-     .detail = &learners},
+     .numerical = true, .detail = &learners},
     {"GET", "/v1/learners", "List learners.", collection_list, page_query,
      .reply = PAGE_OF(entry_fields), .detail = &learners},
     {"DELETE", "/v1/learners/{id}", "Delete a learner.", runner_delete, .status = 204,
@@ -125,7 +125,8 @@ static void add_call(const Family *family, const LiveType *type, const LiveCall 
         .body = of_learner ? NULL : call->body,
         .body_schema = of_learner && posts ? body_schema : NULL,
         .reply_schema = reply_schema,
-        .idempotent = posts,
+        .idempotent = posts && !call->only_reads,
+        .numerical = of_learner,
         .detail = family,
     };
 }
@@ -149,6 +150,5 @@ static void build_routes(void) {
 
 Live *live_start(Context *cx, Server *server) {
     build_routes();
-    journal_purge(cx, server->store);
-    return resources_new(cx);
+    return resources_new(cx, (size_t)server->options.job_memory_mb << 20);
 }

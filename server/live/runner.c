@@ -38,6 +38,10 @@ typedef struct {
     Bytes reply;    // the answer, as it is sent
     Bytes snapshot; // due after this call
     Write write;
+    // For loading and saving the whole state. Its type's limits bound that; under a request's limit
+    // a resource could grow until it never opened again.
+    Supervisor unlimited;
+    Context whole;
 } Call;
 
 static Bytes read_record(LiveRequest *live, RecordKey key) {
@@ -73,7 +77,7 @@ static void require_loaded(Call *call) {
     Request *request = call->request;
     Resource *resource = call->resource;
     const char *id = request->path_values[0];
-    if (!resource_load(request->cx, request->server->store, resource) ||
+    if (!resource_load(&call->whole, request->server->store, resource) ||
         strcmp(id, resource->id.text) != 0 ||
         entry_is_market(&resource->entry) != family_of(call->route)->markets)
         fail_unknown(call);
@@ -146,8 +150,10 @@ static void take_snapshot(Context *cx, void *argument) {
                backlog.apply_seconds > MOST_REPLAY_SECONDS;
     if (!due || resource->snapshotting)
         return;
+    // If this fails, the next try waits for as many events again.
+    resource->backlog = (Backlog){.snapshot_bytes = backlog.snapshot_bytes + backlog.event_bytes};
     call->snapshot = resource_save(cx, resource->type, resource->state);
-    resource->backlog = (Backlog){.snapshot_bytes = call->snapshot.size};
+    resource->backlog.snapshot_bytes = call->snapshot.size;
     resource->snapshotting = true;
 }
 
@@ -155,6 +161,10 @@ static void store_snapshot(Context *cx, void *argument) {
     const Call *call = argument;
     journal_stream_snapshot(cx, call->request->server->store, call->position, call->seen + 1,
                             call->snapshot);
+}
+
+static void log_no_snapshot(const Call *call) {
+    log_line("warning", "%s: no snapshot: %s", call->resource->id.text, call->whole.error.detail);
 }
 
 static void store_call(Context *cx, Db *db, void *argument) {
@@ -184,6 +194,7 @@ static Call *enter(Request *request, const Route *route, RequestStep *again) {
         .resource = resource_acquire(request->cx, request->server->live, request->path_values[0]),
         .next_record = &call->records,
         .write = {store_call, call},
+        .whole = {&call->unlimited},
     };
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
@@ -205,7 +216,6 @@ static void unlock(Call *call) {
 
 // False if the call's write failed. Without its snapshot a resource only takes longer to load.
 static bool await_commit(Call *call) {
-    Context *cx = call->request->cx;
     Resource *resource = call->resource;
     bool durable = store_wait(call->request->server->store, &call->write);
     int_fast64_t known = resource->committed, sequence = call->seen + changes(call);
@@ -215,8 +225,8 @@ static bool await_commit(Call *call) {
     if (!durable)
         resource->stale = true;
     if (call->snapshot.size) {
-        if (durable && !context_try(cx, store_snapshot, call))
-            log_line("warning", "%s: no snapshot: %s", resource->id.text, cx->error.detail);
+        if (durable && !context_try(&call->whole, store_snapshot, call))
+            log_no_snapshot(call);
         resource->snapshotting = false;
     }
     return durable;
@@ -234,8 +244,8 @@ static void perform(Call *call) {
             resource->stale = true;
         call->event = call->saved = call->reply = (Bytes){0};
         call->records = NULL;
-    } else if (call->event.size) {
-        context_try(cx, take_snapshot, call);
+    } else if (call->event.size && !context_try(&call->whole, take_snapshot, call)) {
+        log_no_snapshot(call);
     }
     bool keyed = decided && call->route->idempotent && request_header(request, "Idempotency-Key");
     bool writes = changes(call) || keyed || call->seen > resource->committed;
@@ -244,6 +254,7 @@ static void perform(Call *call) {
     unlock(call);
 
     bool durable = !writes || await_commit(call);
+    context_close(&call->whole);
     resource_release(request->server->live, resource);
     if (!durable || !decided)
         fail_with(cx, durable ? &error : &call->write.error);
@@ -278,6 +289,10 @@ static void delete_resource(Context *cx, void *argument) {
     resource_unload(call->resource);
 }
 
+void live_purge(Context *cx, void *server) {
+    journal_purge(cx, ((Server *)server)->store);
+}
+
 void runner_delete(Request *request) {
     Call *call = enter(request, request->route, runner_delete);
     if (!call)
@@ -287,6 +302,6 @@ void runner_delete(Request *request) {
     resource_release(request->server->live, call->resource);
     if (!deleted)
         fail_with(request->cx, &request->cx->error);
-    journal_purge(request->cx, request->server->store);
+    context_try(request->cx, live_purge, request->server); // or else housekeeping will
     reply_bytes(request, 204, NULL, (Bytes){0});
 }

@@ -155,12 +155,31 @@ def test_a_failed_write_is_forgotten(start_daemon):
     assert market.play()["round"] == 2 and market.post("rewards", **report)["accepted"] == 1
 
 
+def test_markets_larger_than_a_request_may_be_take_turns_in_memory(start_daemon):
+    daemon = start_daemon("--job-memory", 64)
+    large, small = Market(daemon, [], []), Market(daemon, ["ann"], ["x"])
+    for letter in "abcdefghij":
+        large.post("participants", agents=members(name.ljust(250) for name in names(letter, 14_000)))
+    for number in 1, 2:
+        assert small.play()["round"] == number and large.get()["agents"] == 140_000
+    daemon.crash_and_restart()
+    assert large.get()["agents"] == 140_000
+    assert stored(daemon, "SELECT max(snapshot) FROM live_resources") > 5
+
+
+def test_asking_stores_nothing_even_with_a_key(start_daemon):
+    daemon = start_daemon()
+    daemon.post(f"/v1/learners/{daemon.post('/v1/learners', LEARNER)['id']}/ask", {}, {"Idempotency-Key": "k"})
+    assert stored(daemon, "SELECT count(*) FROM idempotency_keys") == 0
+
+
 def test_listing_and_deleting(start_daemon):
     daemon = start_daemon()
     markets = [Market(daemon, ["ann"], ["x"], label=f"city {k}") for k in range(3)]
     learner = daemon.post("/v1/learners", LEARNER, {"Idempotency-Key": "k"})
     assert daemon.post("/v1/learners", LEARNER, {"Idempotency-Key": "k"}) == learner
     assert daemon.get("/v1/learners/" + learner["id"]) == learner
+    assert daemon.call("POST", "/v1/markets", {"label": "x" * 257}).json["field"] == "label"
     page = daemon.get("/v1/markets?limit=2")
     rest = daemon.get(f"/v1/markets?after={page['next']}")
     assert [item["label"] for item in page["items"] + rest["items"]] == ["city 2", "city 1", "city 0"]
