@@ -33,6 +33,8 @@ static const Flag flags[] = {
     {"max-connections", "N", "open connections", OPTION(max_connections), 1, 1000000},
     {"idle-seconds", "S", "how long a client may stall", OPTION(idle_seconds), 1, 86400},
     {"job-memory", "MB", "memory for one job", OPTION(job_memory_mb), 64, INT_MAX},
+    {"total-memory", "MB", "memory for all running jobs; others wait", OPTION(total_memory_mb), 64,
+     INT_MAX},
     {"max-upload", "MB", "size of one data set", OPTION(max_upload_mb), 1, INT_MAX},
     {"max-job-seconds", "S", "run time of one job; 0 for no limit", OPTION(max_job_seconds), 0,
      INT_MAX},
@@ -44,14 +46,16 @@ static const Flag flags[] = {
 };
 
 static Options defaults(void) {
+    uint64_t memory_mb = machine_memory_bytes() >> 20;
     return (Options){
         .listen = "127.0.0.1:8080",
         .db = "flyball.db",
         .workers = MIN(machine_cores(), POOL_MAX_WORKERS),
         .max_queued = 20000,
-        .max_connections = 10000,
+        .max_connections = (int)MIN(memory_mb, 10000), // each keeps a buffer of an eighth of a MB
         .idle_seconds = 60,
-        .job_memory_mb = (int)MIN((machine_memory_bytes() >> 20) / 4, 4096),
+        .job_memory_mb = (int)MIN(memory_mb / 4, 4096),
+        .total_memory_mb = (int)(memory_mb / 2),
         .max_upload_mb = 16384,
         .lease_seconds = 30,
     };

@@ -15,7 +15,7 @@ typedef struct {
     int max_queued;
     int max_connections;
     int idle_seconds;
-    int job_memory_mb;
+    int job_memory_mb, total_memory_mb;
     int max_upload_mb;
     int max_job_seconds; // 0 for no limit
     int keep_days;       // 0 for ever

@@ -17,5 +17,6 @@ typedef struct Server {
     struct Webhooks *webhooks; // NULL when they are off
     struct Metrics *metrics;
     struct Http *http;
-    atomic_bool stopping; // set first on shutdown: whatever waits gives its answer now
+    atomic_size_t memory_promised; // to the jobs that are running
+    atomic_bool stopping;          // set first on shutdown: whatever waits gives its answer now
 } Server;

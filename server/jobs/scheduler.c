@@ -20,7 +20,9 @@ struct Scheduler {
     void *by_id; // a search tree
     Task *newest;
     int count;
-    int in_pool; // waiting there, running, or being recorded
+    int in_pool;           // waiting there, running, or being recorded
+    int unstored;          // calls of /v1/run that use the pool
+    size_t unstored_bytes; // what they prepared, which has nowhere else to wait
     bool stopping;
 };
 
@@ -169,12 +171,43 @@ void scheduler_take(Scheduler *scheduler, Task **tasks, int count) {
 void scheduler_require_room(Context *cx, Scheduler *scheduler, int jobs) {
     int limit = scheduler->server->options.max_queued;
     pthread_mutex_lock(&scheduler->lock);
-    int count = scheduler->count;
+    int count = scheduler->count + scheduler->unstored;
     pthread_mutex_unlock(&scheduler->lock);
     if (count + jobs > limit)
         fail(cx, jobs > limit ? ERROR_TOO_LARGE : ERROR_BUSY,
              "Unfinished jobs are limited to %d (--max-queued); there are %d, and this adds %d.",
              limit, count, jobs);
+}
+
+typedef struct {
+    Scheduler *scheduler;
+    size_t bytes;
+} Admission;
+
+static void end_admission(void *argument) {
+    const Admission *admission = argument;
+    Scheduler *scheduler = admission->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->unstored--;
+    scheduler->unstored_bytes -= admission->bytes;
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void scheduler_admit_unstored(Context *cx, Scheduler *scheduler, const Task *task) {
+    scheduler_require_room(cx, scheduler, 1);
+    Admission *admission = NEW(cx, Admission);
+    *admission = (Admission){scheduler, task->supervisor.memory_used};
+    pthread_mutex_lock(&scheduler->lock);
+    bool alone = scheduler->unstored++ == 0;
+    size_t bytes = scheduler->unstored_bytes += admission->bytes;
+    pthread_mutex_unlock(&scheduler->lock);
+    context_defer(cx, end_admission, admission);
+    int limit_mb = scheduler->server->options.job_memory_mb;
+    if (!alone && bytes > (size_t)limit_mb << 20)
+        fail(cx, ERROR_BUSY,
+             "The inputs of all calls to /v1/run are limited to %d MB (--job-memory). Try again "
+             "shortly, or use /v1/jobs.",
+             limit_mb);
 }
 
 void scheduler_finish(Scheduler *scheduler, Task *task) {

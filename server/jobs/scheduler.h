@@ -13,6 +13,8 @@ void scheduler_start(Context *cx, Server *server);
 
 // Fails with a 429 unless there is room for that many more unfinished jobs.
 void scheduler_require_room(Context *cx, Scheduler *scheduler, int jobs);
+// Counts a prepared task that is not stored as one of them until `cx` closes, or fails likewise.
+void scheduler_admit_unstored(Context *cx, Scheduler *scheduler, const Task *task);
 // Takes over `tasks`, whose rows have committed: a job, then its children if it has any.
 void scheduler_take(Scheduler *scheduler, Task **tasks, int count);
 // Takes back a task that was left to workers, and records its `ending`.

@@ -6,8 +6,9 @@
 #include "server/webhooks/webhooks.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
-enum { MAX_LABEL_BYTES = 256 };
+enum { NEGLIGIBLE_BYTES = 16 << 20, MEMORY_CHECK_MICROSECONDS = 20000 };
 
 const Field task_fields[] = {
     {"type", FIELD_TEXT, "The kind of job, such as identify or lqr.", .required = true},
@@ -69,9 +70,7 @@ static void read_request(Context *cx, void *request) {
     fields_check(cx, task_fields, body.json, "", NULL);
     const JobType *type = job_type_named(cx, param_text(body, "type"), "type");
     task->timeout = param_has(body, "timeout") ? param_number(body, "timeout") : 0;
-    task->label = param_has(body, "label") ? param_text(body, "label") : NULL;
-    if (task->label && strlen(task->label) > MAX_LABEL_BYTES)
-        param_fail(body, "label", "is limited to %d bytes.", MAX_LABEL_BYTES);
+    task->label = param_label(body, "label");
     if (param_has(body, "webhook")) {
         if (!task->host.job)
             param_fail(body, "webhook", "is for stored jobs. Submit this one to /v1/jobs.");
@@ -89,8 +88,7 @@ void task_read_request(Task *task, Request *request) {
         fail_with(request->cx, &task->cx.error);
 }
 
-static void prepare_from_store(Context *cx, void *argument) {
-    Task *task = argument;
+static void prepare_from_store(Context *cx, Task *task) {
     context_poll(cx);
     Rows found =
         store_select(cx, task->server->store,
@@ -138,15 +136,45 @@ void task_reset(Task *task) {
     task->started_at = NAN;
 }
 
+static void return_memory(void *argument) {
+    const Task *task = argument;
+    task->server->memory_promised -= task->memory_promised;
+}
+
+// Jobs that each fit could together get the daemon killed, and again at every restart.
+static void wait_for_memory(Context *cx, Task *task) {
+    Server *server = task->server;
+    size_t total = (size_t)server->options.total_memory_mb << 20;
+    size_t needed = (size_t)task->submission->demand.bytes;
+    if (needed <= NEGLIGIBLE_BYTES)
+        return;
+    for (;; usleep(MEMORY_CHECK_MICROSECONDS)) {
+        context_poll(cx);
+        size_t others = server->memory_promised;
+        if ((others == 0 || others + needed <= total) &&
+            atomic_compare_exchange_strong(&server->memory_promised, &others, others + needed))
+            break;
+    }
+    task->memory_promised = needed;
+    context_defer(cx, return_memory, task);
+}
+
+static void get_ready(Context *cx, void *argument) {
+    Task *task = argument;
+    if (!task->submission)
+        prepare_from_store(cx, task);
+    wait_for_memory(cx, task);
+    task_mark_started(task);
+}
+
 void task_run(Task *task) {
     Ending *ending = &task->ending;
-    task_mark_started(task);
-    ending->started_at = task->started_at;
-    if (task->submission || context_try(&task->cx, prepare_from_store, task))
+    if (context_try(&task->cx, get_ready, task))
         ending->outcome = submission_run(task->submission,
                                          options_timeout(&task->server->options, task->timeout));
     else
         ending->outcome = outcome_of_error(&task->cx.error);
+    ending->started_at = task->started_at;
     ending->progress = task->progress;
     ending->peak_bytes = task->supervisor.memory_peak;
     if (task->host.job)

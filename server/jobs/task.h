@@ -19,6 +19,7 @@ typedef struct Task {
     Submission *submission;      // NULL while a queued job is only in the database
     const char *label, *webhook; // in the arena, like the submission
     double timeout;
+    size_t memory_promised; // its share of --total-memory, until its arena closes
 
     _Atomic double progress;
     _Atomic double started_at; // NaN until it runs

@@ -9,8 +9,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.daemon import SANITIZER, Daemon
-from support.jobs import ENDLESS, TINY, eventually
+from support.daemon import SANITIZER, Daemon, encode
+from support.jobs import ENDLESS, TINY, eventually, market_simulation, start_running
 
 
 def connect(daemon):
@@ -72,6 +72,26 @@ def test_a_full_queue_says_when_to_retry(start_daemon):
     for job in jobs:
         daemon.post(f"/v1/jobs/{job}/cancel", None)
     eventually(lambda: daemon.call("POST", "/v1/jobs", TINY).status < 300)
+
+
+def test_runs_that_are_not_stored_count_as_unfinished_jobs(start_daemon):
+    daemon, body = start_daemon("--max-queued", 1), encode(ENDLESS)
+    with connect(daemon) as caller:
+        caller.sendall(b"POST /v1/run HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+        eventually(lambda: daemon.call("POST", "/v1/jobs?wait=30", TINY).status == 429)
+        assert "--max-queued" in daemon.call("POST", "/v1/run", ENDLESS).json["detail"]
+    eventually(lambda: daemon.call("POST", "/v1/run", market_simulation(20_000)).status == 200)
+
+
+def test_jobs_wait_for_memory(start_daemon):
+    daemon, large = start_daemon("--workers", 2, "--total-memory", 64), market_simulation(10**9, 30_000)
+    first, second = start_running(daemon, large), daemon.post("/v1/jobs?wait=0.3", large)
+    assert second["status"] == "queued" and daemon.post("/v1/jobs?wait=30", TINY)["status"] == "succeeded"
+    daemon.post(f"/v1/jobs/{first}/cancel", None)
+    eventually(lambda: daemon.get(f"/v1/jobs/{second['id']}")["status"] == "running")
+    third = daemon.post("/v1/jobs?wait=0.1", large)
+    for job in third, second:
+        assert daemon.post(f"/v1/jobs/{job['id']}/cancel", None)["status"] == "cancelled"
 
 
 def test_a_connection_past_the_limit_is_told_so(start_daemon):
