@@ -2,6 +2,7 @@
 #include "api/control/certificate.h"
 
 #include "engine/control/allowance.h"
+#include "engine/identify/whiteness.h"
 
 static const double DEFAULT_CONFIDENCE = 0.95;
 
@@ -32,7 +33,7 @@ const Field certificate_fields[] = {
      "The bound is proved for every plant in the set, and the data do not contradict the model."},
     {"reason", FIELD_TEXT, "Why not.",
      .choices = CHOICES("no_uncertainty", "set_too_large", "residuals_correlated", "unstable",
-                        "finite_horizon")},
+                        "finite_horizon", "inputs_saturate")},
     {"detail", FIELD_TEXT, "The same in words, with what to do."},
     {"confidence", FIELD_NUMBER, "That the set holds the plant, if it was estimated."},
     {"cost_bound", FIELD_NUMBER, "On the average cost per step: the sum of the next two."},
@@ -77,10 +78,35 @@ static void confine_to_outputs(Params given, const Model *model, Uncertainty *se
         param_fail(given, "left", "must be zero past its first %d row(s): the rest only shift.", m);
 }
 
+#define CONTRADICTED                                                                               \
+    "The fit's residuals are correlated, so the data contradict this model and its uncertainty "   \
+    "means nothing. "
+
+static bool test_rejects(Params diagnostics, const char *test) {
+    return param_has(diagnostics, "p_values") &&
+           number_or(param_object(diagnostics, "p_values"), test, 1) < WHITENESS_LEVEL;
+}
+
+static const char *advice_on_residuals(const Plant *plant, Params diagnostics) {
+    if (!model_has_outputs(&plant->model))
+        return CONTRADICTED "Call identify with the measured columns as `outputs` and method "
+                            "\"arx\", which chooses enough lags.";
+    if (test_rejects(diagnostics, "feedthrough") && !test_rejects(diagnostics, "autocorrelation") &&
+        !test_rejects(diagnostics, "inputs"))
+        return CONTRADICTED
+            "The outputs move with the inputs of their own row. If a row holds the input that led "
+            "up to it, move the inputs up one row. If the inputs were computed from that row's "
+            "outputs, call identify with `feedback` true.";
+    return CONTRADICTED "Call identify with method \"arx\" and no lags, so that it chooses enough. "
+                        "If you did, the plant may be nonlinear or drifting, so log it over a "
+                        "narrower range; or slower than the lags reach, so sample it less often.";
+}
+
 static void read_diagnostics(const Plant *plant, Evidence *evidence) {
     Params diagnostics = param_object(plant->fit, "diagnostics");
     evidence->contradicted =
         param_has(diagnostics, "residuals_white") && !param_bool(diagnostics, "residuals_white");
+    evidence->advice = advice_on_residuals(plant, diagnostics);
     if (!param_has(diagnostics, "dof"))
         return;
     evidence->transitions = param_number(diagnostics, "transitions");
@@ -133,12 +159,7 @@ Certificate certificate_withheld(const char *reason, const char *detail) {
 
 bool certificate_is_barred(const Evidence *evidence, Certificate *certificate) {
     if (evidence->has_set && evidence->contradicted)
-        *certificate = certificate_withheld(
-            "residuals_correlated",
-            "The fit's residuals are correlated, so the data contradict this model and its "
-            "uncertainty means nothing. Call identify with the measured columns as `outputs` and "
-            "method \"arx\", which chooses enough lags; if you did, the plant may be nonlinear or "
-            "drifting, so log it over a narrower range.");
+        *certificate = certificate_withheld("residuals_correlated", evidence->advice);
     else if (!evidence->has_set)
         *certificate = certificate_withheld(
             "no_uncertainty",
@@ -189,8 +210,7 @@ Certificate certificate_from_guarantee(Context *cx, const Claim *claim,
 Certificate certificate_set_too_large(Context *cx, const Claim *claim, Matrix K) {
     const char *subject = K.data ? "This controller cannot" : "No controller can";
     Certificate certificate = certificate_withheld("set_too_large", NULL);
-    double tolerance = certificate.tolerance =
-        fmin(robust_tolerance(cx, &claim->problem, K), 0.999);
+    double tolerance = certificate.tolerance = fmin(robust_tolerance(cx, &claim->problem, K), 0.99);
     double transitions = claim->evidence->transitions;
     if (tolerance == 0) {
         certificate.detail = arena_printf(cx,
@@ -234,6 +254,19 @@ Certificate certificate_for_gain(Context *cx, const Claim *claim, Matrix K) {
                       : certificate_set_too_large(cx, claim, K);
     certificate_add_stable_fraction(cx, claim, K, &certificate);
     return certificate;
+}
+
+void certificate_heed_limits(Context *cx, Matrix share, const char *const *inputs,
+                             Certificate *certificate) {
+    for (int i = 0; i < share.rows && !certificate->reason; i++)
+        if (share.data[i] > CERTIFICATE_SATURATED_SHARE)
+            *certificate = certificate_withheld(
+                "inputs_saturate",
+                arena_printf(cx,
+                             "The loop is proved only while no limit acts, and noise alone would "
+                             "take \"%.80s\" past one at %.0f%% of steps. Raise R, widen the "
+                             "limits, or move the operating point away from them.",
+                             inputs[i], 100 * share.data[i]));
 }
 
 json_t *certificate_json(const Certificate *certificate) {

@@ -11,16 +11,20 @@ extern const Field certificate_uncertainty_fields[], certificate_fields[];
 #define UNCERTAINTY_FIELD                                                                          \
     {                                                                                              \
         "uncertainty", FIELD_OBJECT,                                                               \
-            "The set of plants to certify for. By default that of an identified model.",           \
+            "The set of plants to certify for, about the discrete A and B. By default that of an " \
+            "identified model.",                                                                   \
             .fields = certificate_uncertainty_fields                                               \
     }
+
+#define CERTIFICATE_SATURATED_SHARE 0.01 // of steps at a limit, past which a loop is not linear
 
 typedef struct {
     bool has_set;
     Uncertainty set;
     double confidence;
-    double radius;     // by which `right` exceeds G^-1; 0 if unknown
-    bool contradicted; // the residuals reject the model
+    double radius;      // by which `right` exceeds G^-1; 0 if unknown
+    bool contradicted;  // the residuals reject the model
+    const char *advice; // what to do about that
     // Of a fitted model; both 0 when W and c are given, not estimated.
     double transitions, dof;
     Matrix centre; // the mean of [x; u], if the constant term was fitted about it
@@ -74,5 +78,9 @@ Certificate certificate_for_gain(Context *cx, const Claim *claim, Matrix K);
 // Fills in the share of drawn plants that K stabilises, unless the evidence gives it no meaning.
 void certificate_add_stable_fraction(Context *cx, const Claim *claim, Matrix K,
                                      Certificate *certificate);
+// The proof is of the linear loop, so it is withdrawn if any input is often at a limit. `share` has
+// each one's share of such steps.
+void certificate_heed_limits(Context *cx, Matrix share, const char *const *inputs,
+                             Certificate *certificate);
 
 json_t *certificate_json(const Certificate *certificate);

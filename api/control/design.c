@@ -249,3 +249,24 @@ bool design_finish(Context *cx, Design *design, DesignMethod method) {
         design_ce(cx, design);
     return true;
 }
+
+Matrix design_input_std(Context *cx, const Design *design) {
+    const Servo *servo = &design->servo;
+    Matrix covariance = mat_copy(cx, design->realization.input_noise), X;
+    for (int k = 0; k < design->sls.length; k++)
+        mat_axpy(covariance, 1, mat_congruence(cx, mat_transpose(cx, design->sls.u[k]), servo->W));
+    if (design->sls.length == 0 &&
+        lyapunov_covariance(cx, model_closed_loop(cx, servo->A, servo->B, design->K),
+                            design->realization.noise, &X))
+        mat_axpy(covariance, 1, mat_congruence(cx, mat_transpose(cx, design->K), X));
+    return regulator_input_std(cx, covariance);
+}
+
+void design_heed_limits(Context *cx, Design *design) {
+    const DesignTask *task = design->task;
+    if (task->goal.limits.min.data && !design->certificate.reason)
+        certificate_heed_limits(cx,
+                                regulator_share_past(cx, task->goal.limits, design->point.u,
+                                                     design_input_std(cx, design)),
+                                task->plant.inputs, &design->certificate);
+}

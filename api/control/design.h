@@ -49,6 +49,12 @@ Design design_start(Context *cx, const DesignTask *task);
 // then says why, and another method may be tried.
 bool design_finish(Context *cx, Design *design, DesignMethod method);
 
+// Each input's standard deviation under the model's noise, without limits. Not for a finite
+// horizon.
+Matrix design_input_std(Context *cx, const Design *design);
+// Withdraws a finished design's certificate if noise keeps taking its inputs to their limits.
+void design_heed_limits(Context *cx, Design *design);
+
 // Whether `sampled` can take a state and inputs of these sizes.
 bool design_can_sample(int states, int inputs);
 

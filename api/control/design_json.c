@@ -1,13 +1,11 @@
 // The lqr job's result.
 #include "api/control/design.h"
 
-#include "engine/control/lyapunov.h"
 #include "engine/control/margins.h"
 
 enum { MAX_CHECKED_POLES = 100 };
 
-static const double OFTEN = 0.01;  // a share of steps at a limit that deserves a warning
-static const double FRAGILE = 0.2; // a disk margin that does
+static const double FRAGILE = 0.2; // a disk margin that deserves a warning
 
 static const Field integral_fields[] = {
     {"measurements", FIELD_TEXT, "Those whose errors are summed: z[t+1] = z + (y - y0).", LIST},
@@ -151,18 +149,6 @@ static void warn_if_fragile(Context *cx, const Design *design, json_t *warnings)
 
 // Saturation
 
-static Matrix input_covariance(Context *cx, const Design *design) {
-    const Servo *servo = &design->servo;
-    Matrix covariance = mat_copy(cx, design->realization.input_noise), X;
-    for (int k = 0; k < design->sls.length; k++)
-        mat_axpy(covariance, 1, mat_congruence(cx, mat_transpose(cx, design->sls.u[k]), servo->W));
-    if (design->sls.length == 0 &&
-        lyapunov_covariance(cx, model_closed_loop(cx, servo->A, servo->B, design->K),
-                            design->realization.noise, &X))
-        mat_axpy(covariance, 1, mat_congruence(cx, mat_transpose(cx, design->K), X));
-    return covariance;
-}
-
 static Matrix state_range(Context *cx, const Design *design, Matrix headroom) {
     int steps = MAX(design->task->horizon, 1);
     const Matrix *gains = design->task->horizon > 0 ? design->schedule.gains : &design->K;
@@ -195,8 +181,7 @@ static json_t *saturation_json(Context *cx, const Design *design, json_t *warnin
     Limits limits = design->task->goal.limits;
     Matrix below = mat_sub(cx, design->point.u, limits.min),
            above = mat_sub(cx, limits.max, design->point.u);
-    Matrix headroom = mat_zeros(cx, below.rows, 1), std = mat_copy(cx, headroom),
-           share = mat_copy(cx, headroom);
+    Matrix headroom = mat_zeros(cx, below.rows, 1);
     for (int i = 0; i < headroom.rows; i++)
         headroom.data[i] = fmax(fmin(below.data[i], above.data[i]), 0);
     json_t *saturation = JSON_OF({"headroom", json_vector(headroom)},
@@ -205,20 +190,16 @@ static json_t *saturation_json(Context *cx, const Design *design, json_t *warnin
         return saturation;
     if (design->P.data && !model_needs_filter(design->servo.model))
         JSON_ADD(saturation, {"safe_range", json_vector(safe_range(cx, design, headroom))});
-    Matrix covariance = input_covariance(cx, design);
-    for (int i = 0; i < headroom.rows; i++) {
-        std.data[i] = sqrt(fmax(AT(covariance, i, i), 0));
-        double unit = M_SQRT2 * std.data[i];
-        share.data[i] =
-            unit > 0 ? (erfc(below.data[i] / unit) + erfc(above.data[i] / unit)) / 2 : 0;
-        if (share.data[i] > OFTEN)
+    Matrix std = design_input_std(cx, design);
+    Matrix share = regulator_share_past(cx, limits, design->point.u, std);
+    for (int i = 0; i < share.rows; i++)
+        if (share.data[i] > CERTIFICATE_SATURATED_SHARE)
             json_array_append_new(
                 warnings, json_printf(cx,
                                       "Noise alone would take \"%s\" past a limit at %.0f%% of "
-                                      "steps. The cost and the certificate describe the loop "
-                                      "without limits; a larger R keeps it inside them.",
+                                      "steps. The cost describes the loop without limits; a larger "
+                                      "R keeps it inside them.",
                                       design->task->plant.inputs[i], 100 * share.data[i]));
-    }
     return JSON_ADD(saturation, {"input_std", json_vector(std)}, {"share", json_vector(share)});
 }
 

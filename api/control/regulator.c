@@ -77,6 +77,24 @@ Limits regulator_read_limits(Params params, const char *name, int count) {
     return limits;
 }
 
+Matrix regulator_input_std(Context *cx, Matrix covariance) {
+    Matrix std = mat_uninitialized(cx, covariance.rows, 1);
+    for (int i = 0; i < std.rows; i++)
+        std.data[i] = sqrt(fmax(AT(covariance, i, i), 0));
+    return std;
+}
+
+Matrix regulator_share_past(Context *cx, Limits limits, Matrix u, Matrix std) {
+    Matrix share = mat_zeros(cx, u.rows, 1);
+    for (int i = 0; i < u.rows; i++) {
+        double below = u.data[i] - limits.min.data[i], above = limits.max.data[i] - u.data[i];
+        double unit = M_SQRT2 * std.data[i];
+        if (unit > 0)
+            share.data[i] = (erfc(below / unit) + erfc(above / unit)) / 2;
+    }
+    return share;
+}
+
 // Operating points
 
 EquilibriumGoal regulator_goal_near_log(Context *cx, const Plant *plant) {

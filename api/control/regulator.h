@@ -33,6 +33,10 @@ Limits regulator_no_limits(Context *cx, int inputs);
 void regulator_read_some(Params params, const char *name, Matrix values);
 // The member `name`, a {min, max} for `count` values; absent limits if there is none.
 Limits regulator_read_limits(Params params, const char *name, int count);
+// The roots of the diagonal of the inputs' covariance, as a column.
+Matrix regulator_input_std(Context *cx, Matrix covariance);
+// For each input, the share of steps at which normal noise of that deviation takes u past a limit.
+Matrix regulator_share_past(Context *cx, Limits limits, Matrix u, Matrix std);
 
 // A goal without set point or limits: to be near the log's mean.
 EquilibriumGoal regulator_goal_near_log(Context *cx, const Plant *plant);

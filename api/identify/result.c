@@ -159,6 +159,8 @@ json_t *result_of_states(Context *cx, const Subject *subject, const LinearFit *f
     const Estimate *estimate = &fit->estimate;
     json_t *checks = diagnostics(cx, subject, estimate, &fit->whiteness, &fit->regression,
                                  fit->regression.regressors);
+    JSON_ADD(json_object_get(checks, "p_values"),
+             {"dead_time", json_double(fit->dead_time.probability)});
     return JSON_ADD(lagged_model(cx, subject, fit->lags, estimate->coefficients, estimate->constant,
                                  estimate->W),
                     {"uncertainty", result_uncertainty(&fit->calibration)},

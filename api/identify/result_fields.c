@@ -50,6 +50,7 @@ static const Field p_value_fields[] = {
     {"autocorrelation", FIELD_NUMBER, "Against earlier residuals."},
     {"inputs", FIELD_NUMBER, "Against earlier inputs that the model leaves out."},
     {"nearest", FIELD_NUMBER, "Against the nearest lag alone, on every row."},
+    {"dead_time", FIELD_NUMBER, "Against the one older input that explains them best."},
     {"feedthrough", FIELD_NUMBER,
      "Against the inputs of the same row. It rejects an ARX model unless there is feedback."},
     {"feedback", FIELD_NUMBER, "Of the inputs against earlier outputs; small under feedback."},

@@ -156,6 +156,14 @@ static Certificate certify(const Job *job, Subject *subject, double *scale) {
     if (scale)
         *scale = isnan(certificate.tolerance) ? robust_tolerance(cx, &claim.problem, loop.K)
                                               : certificate.tolerance;
+    const Regulator *regulator = &subject->given.regulator;
+    Matrix X;
+    if (regulator->limits.min.data && lyapunov_covariance(cx, loop.transfer.A, loop.W, &X)) {
+        Matrix std = regulator_input_std(cx, mat_congruence(cx, mat_transpose(cx, loop.K), X));
+        certificate_heed_limits(
+            cx, regulator_share_past(cx, regulator->limits, regulator->point.u, std),
+            subject->plant.inputs, &certificate);
+    }
     return certificate;
 }
 

@@ -248,8 +248,23 @@ static bool chose_automatically(const Job *job, const Plant *plant) {
     return json_equal(json_object_get(fit.params, "method"), json_string("auto"));
 }
 
-static json_t *result_of(Context *cx, const Attempt *attempt, const char *fit) {
-    if (!attempt->succeeded)
+// For a model that identify chose by its fit.
+static const char *why_no_set(const Plant *plant) {
+    if (param_has(plant->fit, "arx"))
+        return "This design is for the model that simulates best, which has no confidence set. The "
+               "ARX model beside it has one: leave out `method` and `estimator`, and weigh the "
+               "outputs, to design for that. Or give this job to evaluate, which checks it against "
+               "that set.";
+    return "Only an ARX model has a confidence set, and none fits this log with white residuals "
+           "and independent lags. Call identify with method \"arx\" to see which test fails. The "
+           "plant may be nonlinear or drifting, or the log free of noise.";
+}
+
+static json_t *result_of(Context *cx, const Request *request, Attempt *attempt, const char *fit) {
+    if (attempt->succeeded)
+        design_heed_limits(cx, &attempt->design);
+    bool must_certify = request->method == DESIGN_ROBUST || request->method == DESIGN_SLS;
+    if (!attempt->succeeded || (must_certify && attempt->design.certificate.reason))
         fail(cx, ERROR_NOT_CERTIFIABLE, "%s", attempt->design.certificate.detail);
     return JSON_ADD(design_json(cx, &attempt->design),
                     {"fit", attempt->task->plant.identified ? json_string(fit) : NULL});
@@ -262,11 +277,11 @@ static json_t *run(Job *job, void *prepared) {
             best = {&request->best, request->method};
     if (request->has_certifiable && request->method != DESIGN_AUTO) {
         attempt_design(cx, &arx);
-        return result_of(cx, &arx, "arx");
+        return result_of(cx, request, &arx, "arx");
     }
     arx.method = DESIGN_ROBUST;
     if (request->has_certifiable && context_attempt(cx, attempt_design, &arx) && arx.succeeded)
-        return result_of(cx, &arx, "arx");
+        return result_of(cx, request, &arx, "arx");
 
     attempt_design(cx, &best);
     if (!best.succeeded && best.method == DESIGN_AUTO &&
@@ -275,7 +290,9 @@ static json_t *run(Job *job, void *prepared) {
     // What stopped the ARX model's certificate says more than that the other model has no set.
     if (arx.design.certificate.reason && !request->best.evidence.has_set)
         best.design.certificate = arx.design.certificate;
-    return result_of(cx, &best, "model");
+    else if (!request->best.evidence.has_set && chose_automatically(job, &request->best.plant))
+        best.design.certificate.detail = why_no_set(&request->best.plant);
+    return result_of(cx, request, &best, "model");
 }
 
 const JobType lqr_job = {

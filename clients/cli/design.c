@@ -160,7 +160,9 @@ static json_t *lqr_params(const Call *call, const json_t *identify) {
 
 static json_t *run_job(const Call *call, const char *type, json_t *params) {
     json_t *request = held_json(json_pack("{sssO}", "type", type, "params", params));
-    set_at(request, "seed", fields_literal(option_text(call, "seed")));
+    // The confidence set is simulated, and one log should not get two verdicts.
+    const char *seed = option_text(call, "seed");
+    set_at(request, "seed", fields_literal(seed ? seed : "1"));
     if (option_text(call, "label"))
         set_at(request, "label", string_of(option_text(call, "label")));
     return daemon_checked(call, flyball_job(call->client, request));
@@ -241,7 +243,7 @@ static const Option design_options[] = {
     {"identify", "NAME=VALUE", "any other field of the identify job"},
     {"lqr", "NAME=VALUE", "any other field of the lqr job"},
     {"export", "FILE", "write the controller as FILE.c, FILE.py or FILE.m"},
-    {"seed", "N", "makes the design repeatable"},
+    {"seed", "N", "of the simulations behind the confidence set (1)"},
     {"label", "TEXT", "a name to find both jobs by"},
     {0},
 };

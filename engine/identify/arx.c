@@ -8,10 +8,13 @@ enum { SEARCHED_LAGS = 20, ROWS_PER_REGRESSOR = 8, SEARCHED_REGRESSORS = 300 };
 
 // Residuals below this share of an output's spread are rounding, and all equally good.
 #define EXACT_BELOW 1e-10
+// A dead time is taken in on less evidence than rejects a model: missing one is the greater harm.
+#define SUSPECT_BELOW 0.01
 
 // One regression on the longest lags, of which every candidate is a selection.
 typedef struct {
     Lags widest;
+    int fewest_inputs; // lags of them
     Regression regression;
     bool offset;
     Matrix misfit; // log det of the residuals' Gram matrix, by output lags and input lags, less one
@@ -60,8 +63,9 @@ static void nested_misfits(Context *cx, const Regression *regression, bool offse
     }
 }
 
-static Search search_lags(Context *cx, const Log *log, Lags widest, bool offset) {
-    Search search = {widest, lags_regress(cx, log, widest, NULL, NULL), offset,
+static Search search_lags(Context *cx, const Log *log, Lags widest, int fewest_inputs,
+                          bool offset) {
+    Search search = {widest, fewest_inputs, lags_regress(cx, log, widest, NULL, NULL), offset,
                      mat_zeros(cx, widest.outputs, widest.inputs)};
     int *positions = NEW_ARRAY(cx, int, lags_regressors(widest));
     for (int outputs = 1; outputs <= widest.outputs && search.regression.count > 0; outputs++) {
@@ -87,8 +91,7 @@ static Lags best_lags(const Search *search, ArxOrders orders, double price) {
     double lowest = INFINITY;
     for (lags.outputs = orders.output_lags == CHOOSE ? 1 : best.outputs;
          lags.outputs <= search->widest.outputs; lags.outputs++)
-        for (lags.inputs = orders.input_lags == CHOOSE ? MIN(lags.outputs, search->widest.inputs)
-                                                       : search->widest.inputs;
+        for (lags.inputs = MIN(MAX(lags.outputs, search->fewest_inputs), search->widest.inputs);
              lags.inputs <= search->widest.inputs; lags.inputs++) {
             double score = (double)search->regression.count *
                                AT(search->misfit, lags.outputs - 1, lags.inputs - 1) +
@@ -147,9 +150,9 @@ static void attempt_fit(Context *cx, void *argument) {
     attempt->fit = linear_fit(cx, attempt->log, attempt->lags, attempt->settings);
 }
 
-static LinearFit fit_best(Context *cx, const Log *log, Lags widest, ArxOrders orders,
-                          const LinearSettings *settings) {
-    Search search = search_lags(cx, log, widest, settings->offset);
+static LinearFit fit_best(Context *cx, const Log *log, Lags widest, int fewest_inputs,
+                          ArxOrders orders, const LinearSettings *settings) {
+    Search search = search_lags(cx, log, widest, fewest_inputs, settings->offset);
     Lags tried = best_lags(&search, orders, hannan_quinn_price(search.regression.count));
     LinearFit first = linear_fit(cx, log, tried, settings);
     const double prices[] = {2, 0}; // Akaike's, and none
@@ -164,6 +167,39 @@ static LinearFit fit_best(Context *cx, const Log *log, Lags widest, ArxOrders or
     return first;
 }
 
+typedef struct {
+    const Log *log;
+    const LinearSettings *settings;
+    ArxOrders orders;
+    Lags widest;
+    int fewest_inputs;
+    LinearFit fit;
+} Reach;
+
+static void attempt_reach(Context *cx, void *argument) {
+    Reach *reach = argument;
+    reach->fit = fit_best(cx, reach->log, reach->widest, reach->fewest_inputs, reach->orders,
+                          reach->settings);
+}
+
+// The best fit among `widest`. If that lacks a dead time, one that reaches it and passes instead.
+static LinearFit fit_with_dead_time(Context *cx, const Log *log, Lags widest, ArxOrders orders,
+                                    const LinearSettings *settings) {
+    bool chosen = orders.input_lags == CHOOSE;
+    LinearFit first = fit_best(cx, log, widest, chosen ? 1 : widest.inputs, orders, settings);
+    if (!chosen || !(first.dead_time.probability < SUSPECT_BELOW))
+        return first;
+    Reach reach = {log, settings, orders, widest, first.dead_time.age + 1 - widest.delay};
+    reach.widest.inputs = MIN(reach.fewest_inputs + widest.inputs, MAX_LAGS - widest.delay);
+    int regressors = lags_regressors(reach.widest);
+    bool affordable = reach.fewest_inputs <= reach.widest.inputs &&
+                      regressors <= SEARCHED_REGRESSORS &&
+                      first.regression.count >= (int64_t)ROWS_PER_REGRESSOR / 2 * regressors;
+    return affordable && context_attempt(cx, attempt_reach, &reach) && reach.fit.whiteness.white
+               ? reach.fit
+               : first;
+}
+
 Arx arx_fit(Context *cx, const Log *log, ArxOrders orders, const LinearSettings *settings) {
     if (log->inputs == 0)
         orders = (ArxOrders){orders.output_lags, 1, 0};
@@ -174,7 +210,7 @@ Arx arx_fit(Context *cx, const Log *log, ArxOrders orders, const LinearSettings 
                    orders.output_lags == CHOOSE ? most : orders.output_lags,
                    orders.input_lags == CHOOSE ? most : orders.input_lags - arx.delay, arx.delay};
     bool least_squares = settings->estimator == LEAST_SQUARES;
-    arx.fit = searching && least_squares ? fit_best(cx, log, widest, orders, settings)
+    arx.fit = searching && least_squares ? fit_with_dead_time(cx, log, widest, orders, settings)
                                          : linear_fit(cx, log, widest, settings);
     if (orders.delay == CHOOSE && least_squares)
         arx.delay = best_delay(cx, &arx.fit);

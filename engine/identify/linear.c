@@ -99,6 +99,8 @@ LinearFit linear_fit(Context *cx, const Log *log, Lags lags, const LinearSetting
     }
     fit.whiteness = whiteness_of_regression(cx, log, lags, NULL, &fit.estimate,
                                             linear_centre(cx, lags, &fit.regression));
+    fit.dead_time = dead_time_test(cx, log, lags);
+    fit.whiteness.white &= !(fit.dead_time.probability < WHITENESS_LEVEL);
     return fit;
 }
 

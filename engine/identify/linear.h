@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/identify/calibrate.h"
+#include "engine/identify/dead_time.h"
 #include "engine/identify/whiteness.h"
 
 enum { MAX_REGRESSORS = 600 };
@@ -21,8 +22,9 @@ typedef struct {
     Regression regression;
     int64_t runs;
     Estimate estimate;
-    double *penalties; // of each target; NULL for least squares
-    Whiteness whiteness;
+    double *penalties;   // of each target; NULL for least squares
+    Whiteness whiteness; // not white, too, if a dead time is missing
+    DeadTime dead_time;
     Calibration calibration;
 } LinearFit;
 

@@ -277,3 +277,39 @@ def test_the_example_shows_the_two_rates(daemon):
     assert done.returncode == 0, done.stderr
     label, ce, bound, _ = done.stdout.splitlines()[-1].split()
     assert (label, float(ce), float(bound)) == ("slope", pytest.approx(2, abs=0.1), pytest.approx(1, abs=0.1))
+
+
+def step_test_with_dead_time(daemon, rng, rows_late):
+    """Six steps on y[t+1] = 0.95 y[t] + 0.05 u[t - rows_late] + w."""
+    u = np.repeat([0, 0.4, -0.4, -1, -0.5, -1.1], 130)
+    force = 0.05 * np.r_[np.zeros(rows_late), u[:-rows_late]] + 0.025 * rng.standard_normal(len(u))
+    return daemon.upload(["u", "y"], np.c_[u, scipy.signal.lfilter([0, 1], [1, -0.95], force)])
+
+
+def test_a_long_dead_time_is_found_or_withholds_the_certificate(daemon, rng):
+    log = {"dataset": step_test_with_dead_time(daemon, rng, 30), "inputs": ["u"]}
+    found = daemon.run("identify", **log, outputs=["y"], method="arx", bootstrap_trials=200)
+    assert found["diagnostics"]["residuals_white"] and found["model"]["memory"]["inputs"] >= 30
+    assert abs(found["lags"]["delay"] - 30) <= 3
+    short = daemon.job("identify", **log, states=["y"])
+    assert short["result"]["diagnostics"]["p_values"]["dead_time"] < 1e-3
+    assert daemon.run("lqr", model=short["id"], setpoint=0)["certificate"]["reason"] == "residuals_correlated"
+
+
+def test_a_loop_that_lives_at_its_limits_is_not_certified(daemon):
+    """With these limits the plant runs away once |x| passes 0.2, which the first step of noise sees to."""
+    plant = {"model": {"A": 1.5, "B": 1}, "uncertainty": {"eps_A": 0.01, "eps_B": 0.01}}
+    tight = {"input_limits": {"min": -0.1, "max": 0.1}}
+    design = daemon.job("lqr", **plant, **tight)
+    for reply in design["result"], daemon.run("evaluate", **plant, controller=design["id"]):
+        assert (reply["certificate"]["reason"], reply["certificate"]["cost_bound"]) == ("inputs_saturate", None)
+    for method in "robust", "sls":
+        assert "past one at 9" in daemon.refusal("lqr", **plant, **tight, method=method)["detail"]
+    assert daemon.run("lqr", **plant, input_limits={"min": -6, "max": 6})["certificate"]["certified"]
+
+
+def test_inputs_logged_a_row_late_are_named_as_the_cause(daemon, rng):
+    u, w = rng.standard_normal((2, 400))
+    log = daemon.upload(["u", "y"], np.c_[u, scipy.signal.lfilter([1], [1, -0.8], u + 0.1 * w)])
+    fit = daemon.job("identify", dataset=log, inputs=["u"], outputs=["y"], method="arx")
+    assert "up one row" in daemon.refusal("lqr", model=fit["id"], method="robust")["detail"]
