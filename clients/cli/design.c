@@ -7,6 +7,7 @@
 #include "clients/cli/terminal.h"
 
 #include <string.h>
+#include <unistd.h>
 
 // Cuts "A:B": sets `before` to A, and returns B.
 static const char *cut_range(const char *option, const char *text, const char **before) {
@@ -168,10 +169,17 @@ static json_t *run_job(const Call *call, const char *type, json_t *params) {
     return daemon_checked(call, flyball_job(call->client, request));
 }
 
+// A log is a file, or the id of a data set that is already stored.
+static json_t *dataset_of(const Call *call, const char *log) {
+    if (strncmp(log, "ds_", 3) == 0 && access(log, F_OK) != 0 && !strpbrk(log, "./"))
+        return daemon_call(call, "GET", PATH("/v1/datasets/{}", log), NULL);
+    return daemon_upload(call, log, NULL);
+}
+
 static json_t *upload_logs(const Call *call) {
     json_t *datasets = held_json(json_array());
     for (int i = 0; i < call->word_count; i++) {
-        json_t *dataset = daemon_upload(call, call->words[i], NULL);
+        json_t *dataset = dataset_of(call, call->words[i]);
         json_array_append(datasets, dataset);
         if (!call->json)
             report_line(i ? "" : "Log", "%s: %s rows of %s (%s)", plain(call->words[i]),
@@ -254,6 +262,7 @@ const Command design_commands[] = {
      "  flyball design heater.csv --inputs power --outputs temperature\n"
      "  flyball design heater.csv --inputs power --outputs temperature \\\n"
      "      --setpoint 60 --limits 0:100 --export controller.c\n"
+     "  flyball design $DATASET --inputs power --outputs temperature --R 0.01\n"
      "  flyball design monday.csv tuesday.csv --inputs force --states angle,speed --Q [10,1] --R "
      "0.1\n",
      design},

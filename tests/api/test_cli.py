@@ -242,6 +242,14 @@ def test_design_from_states_in_several_logs(flyball, tmp_path, rng):
     assert period == pytest.approx(2 * np.pi / np.arctan2(0.2, 0.9), rel=0.01)
 
 
+def test_design_takes_a_stored_log(flyball, tmp_path):
+    log = flyball("upload", HEATER[0])
+    jobs = flyball.json("design", log, *HEATER[1:], *QUICK_MODEL)
+    assert jobs["identify"]["params"]["dataset"] == [log] and jobs["lqr"]["result"]["dt"] == 5
+    flyball("design", "ds_0", *HEATER[1:], code=4)
+    assert "cannot read" in flyball("design", "ds_monday.csv", *HEATER[1:], code=6)
+
+
 def test_design_says_when_it_is_not_certified(flyball):
     as_state = [word if word != "--outputs" else "--states" for word in HEATER]  # one state is too few
     report = flyball("design", *as_state, "--method", "ce", code=5)
