@@ -124,7 +124,7 @@ $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
 
 lint:
 	@deploy/install-deps build test lint
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	tests/check-includes
 	$(LINT_TOOLS) ruff check .
 	$(LINT_TOOLS) ruff format --check .
@@ -137,7 +137,7 @@ openapi-lint: $(BUILD)/flyballd
 	$(LINT_TOOLS) openapi-spec-validator $(BUILD)/openapi.json
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(LINT_TOOLS) ruff format .
 
 clean:

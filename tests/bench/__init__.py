@@ -1,4 +1,6 @@
-"""Benchmarks. Each bench_NAME.py is a suite with `rows(daemon)`, which yields `Row`s."""
+"""Benchmarks. Each bench_NAME.py is a suite with `rows(daemon)`, which yields `Row`s;
+or lists of cells, if it has a `HEADER` of its own.
+"""
 
 import time
 from dataclasses import dataclass
@@ -16,6 +18,13 @@ class Row:
     target: float | None = None  # the least ratio that meets the goal
     ratio: float | None = None
     note: str = ""
+
+
+def duration(seconds):
+    if seconds is None:
+        return ""
+    scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
 
 
 def best_time(work, repeats=5, budget=3.0):

@@ -8,18 +8,13 @@ from pathlib import Path
 
 from support.daemon import ROOT, Daemon
 
+from bench import Row, duration
+
 PAGE = ROOT / "docs/benchmarks.md"
-HEADER = "| Work | Engine | End to end | Peer | Peer's time | Ratio | Target | Note |\n" + "|---" * 8 + "|"
+HEADER = ["Work", "Engine", "End to end", "Peer", "Peer's time", "Ratio", "Target", "Note"]
 
 
-def duration(seconds):
-    if seconds is None:
-        return ""
-    scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
-    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
-
-
-def line(row):
+def cells(row):
     ratio = row.ratio
     if ratio is None and row.peer and row.engine:
         ratio = row.peer / row.engine
@@ -27,12 +22,17 @@ def line(row):
     missed = ratio is not None and row.target is not None and ratio < row.target
     target = "" if row.target is None else f"{row.target:g}x" + (" **missed**" if missed else "")
     times = [duration(row.engine), duration(row.end_to_end), row.peer_name, duration(row.peer)]
-    return "| " + " | ".join([row.work, *times, shown, target, row.note]) + " |"
+    return [row.work, *times, shown, target, row.note]
+
+
+def line(row):
+    return "| " + " | ".join(cells(row) if isinstance(row, Row) else row) + " |"
 
 
 def run(name):
     suite = importlib.import_module(f"bench.bench_{name}")
-    lines = [f"## {suite.TITLE}", "", suite.__doc__.strip(), "", HEADER]
+    header = getattr(suite, "HEADER", HEADER)
+    lines = [f"## {suite.TITLE}", "", suite.__doc__.strip(), "", line(header), "|---" * len(header) + "|"]
     print("\n".join(lines), flush=True)
     # In build/, since /tmp may be memory, where a commit costs nothing.
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder, Daemon(folder) as daemon:

@@ -5,8 +5,6 @@ three durable calls (upload, identify, lqr) on a two-input, three-state log; no 
 """
 
 import json
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -17,14 +15,9 @@ import scipy.signal
 from support.daemon import BUILD, encode, packed
 
 from bench import Row, best_time
+from bench.interfaces import CURL, output_of
 
-TITLE = "Interfaces"
-CURL = ["curl", "--silent", "--fail", "--noproxy", "*"]
-
-
-def output_of(command, daemon):
-    env = os.environ | {"FLYBALL_URL": daemon.url}
-    return subprocess.run(command, env=env, capture_output=True, check=True).stdout
+TITLE = "Interfaces against in-process peers"
 
 
 def timed(work, engine_seconds):
