@@ -36,7 +36,8 @@ struct Host {
     json_t *(*job_children)(Context *cx, const Host *host);
 
     // Durable on return. After a restart the job runs again, and `checkpoint_load` gives it the
-    // last bytes saved; their size is 0 if there are none. A job that is not stored saves nothing.
+    // last bytes saved; their size is 0 if there are none. A job that is not stored saves nothing,
+    // and a checkpoint that the disk cannot take is skipped.
     void (*checkpoint_save)(Context *cx, const Host *host, Bytes state);
     Bytes (*checkpoint_load)(Context *cx, const Host *host);
 };

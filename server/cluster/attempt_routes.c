@@ -139,9 +139,11 @@ static void write_checkpoint(Context *cx, Db *db, void *argument) {
 }
 
 static void commit_checkpoint(Context *cx, void *argument) {
+    (void)cx;
     Call *call = argument;
-    store_write(cx, call->request->server->store, write_checkpoint, call->request);
-    call->leaving = LEAVE_CHECKPOINTED;
+    if (records_commit_checkpoint(call->request->server->store, call->task->id.text,
+                                  write_checkpoint, call->request))
+        call->leaving = LEAVE_CHECKPOINTED;
 }
 
 static void save_checkpoint(Request *request) {

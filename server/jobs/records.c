@@ -1,6 +1,7 @@
 #include "server/jobs/records.h"
 
 #include "api/problem.h"
+#include "server/log.h"
 #include "server/stamp.h"
 
 void records_fail_missing(Context *cx, const char *id) {
@@ -89,6 +90,14 @@ void records_save_checkpoint(Context *cx, Db *db, const char *id, Bytes state) {
             cx, db,
             SQL("UPDATE jobs SET crashes = 0 WHERE id = ? AND finished_at IS NULL", sql_text(id))))
         save_document(cx, db, id, "checkpoint", state);
+}
+
+bool records_commit_checkpoint(Store *store, const char *id, StoreBody *save, void *argument) {
+    Write write = {save, argument};
+    store_submit(store, &write);
+    if (!store_wait(store, &write))
+        log_line("warning", "%s: no checkpoint: %s", id, write.error.detail);
+    return !write.failed;
 }
 
 bool records_finish(Context *cx, Db *db, const char *id, const Ending *ending) {

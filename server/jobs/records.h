@@ -23,6 +23,8 @@ void records_require_unpinned(Context *cx, Db *db, const char *target);
 
 void records_mark_running(Context *cx, Db *db, const char *id, double started_at);
 void records_save_checkpoint(Context *cx, Db *db, const char *id, Bytes state);
+// Commits a write that calls the above. Its failure is only logged: it must not end the job.
+bool records_commit_checkpoint(Store *store, const char *id, StoreBody *save, void *argument);
 
 typedef struct {
     Outcome outcome;

@@ -110,8 +110,10 @@ static void write_checkpoint(Context *cx, Db *db, void *argument) {
 }
 
 static void save_checkpoint(Context *cx, const Host *host, Bytes state) {
-    if (self(host)->job)
-        store_write(cx, self(host)->store, write_checkpoint, &(Checkpoint){self(host)->job, state});
+    (void)cx;
+    Checkpoint checkpoint = {self(host)->job, state};
+    if (checkpoint.job)
+        records_commit_checkpoint(self(host)->store, checkpoint.job, write_checkpoint, &checkpoint);
 }
 
 static void read_checkpoint(Context *cx, Db *db, void *argument) {

@@ -166,6 +166,16 @@ def test_a_full_disk_gives_507_and_recovers(start_daemon, rng):
 
 
 @pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer reserves terabytes of address space")
+def test_training_outlasts_a_full_disk(start_daemon):
+    daemon = start_daemon("--workers", 1)
+    job = start_running(daemon, {"type": "ars", "params": {"env": {"task": "pendulum"}, "iterations": 10**6}})
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
+    eventually(lambda: f"{job}: no checkpoint" in daemon.log.read_text())
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    daemon.post(f"/v1/jobs/{job}/cancel", None)
+    assert daemon.finished(job)["result"]["policy"]
+
+
 def test_a_failed_allocation_fails_one_job(start_daemon):
     daemon = start_daemon()
     daemon.job("riccati", **riccati(20)["params"])
