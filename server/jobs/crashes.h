@@ -8,5 +8,3 @@
 
 // Counts what the last run left, fails the jobs that have now crashed twice, and starts watching.
 void crashes_watch(Context *cx, Store *store, const char *db_path);
-// Runs `body` with a spare stack for the handler, so that a stack overflow is caught too.
-void crashes_guard(void (*body)(void *argument), void *argument);

@@ -3,6 +3,7 @@
 
 #include "api/problem.h"
 #include "server/cluster/cluster.h"
+#include "server/fatal.h"
 #include "server/jobs/crashes.h"
 #include "server/log.h"
 #include "server/thread.h"
@@ -118,7 +119,7 @@ static void run_and_record(void *argument) {
 }
 
 static void run_in_pool(void *task) {
-    crashes_guard(run_and_record, task);
+    fatal_guard(run_and_record, task);
 }
 
 static void launch(Scheduler *scheduler, Task *task) {

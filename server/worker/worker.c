@@ -3,7 +3,7 @@
 
 #include "server/cluster/broker.h"
 #include "server/cluster/retry.h"
-#include "server/jobs/crashes.h"
+#include "server/fatal.h"
 #include "server/log.h"
 #include "server/process.h"
 #include "server/thread.h"
@@ -119,7 +119,7 @@ static void run_and_deliver(void *argument) {
 }
 
 static void run_in_pool(void *assignment) {
-    crashes_guard(run_and_deliver, assignment);
+    fatal_guard(run_and_deliver, assignment);
 }
 
 static void wait_for_change(Worker *worker) {
