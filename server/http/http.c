@@ -20,6 +20,7 @@ enum {
     REQUEST_MEMORY_BYTES = 768 << 20,
     REQUEST_THREADS = 256,
     NUMERICAL_THREADS = 48, // with the pool's, fewer than the 128 buffers of Debian's OpenBLAS
+    LABORIOUS_THREADS = 4,
     CONNECTION_BUFFER_BYTES = 128 << 10,
     SURPLUS_CONNECTIONS = 256, // accepted past the limit, only to be refused
     MIN_BODY_BYTES_PER_SECOND = 1000,
@@ -31,7 +32,7 @@ enum {
 struct Http {
     Server *server;
     struct MHD_Daemon *daemon;
-    Steps *steps, *numerical_steps;
+    Steps *steps, *numerical_steps, *laborious_steps;
     Connections *connections;
     atomic_int exchanges;
     size_t buffered;
@@ -39,7 +40,10 @@ struct Http {
 
 static Steps *steps_of(const Exchange *exchange) {
     const Http *http = exchange->request.server->http;
-    return exchange->request.route->numerical ? http->numerical_steps : http->steps;
+    const Route *route = exchange->request.route;
+    return route->laborious   ? http->laborious_steps
+           : route->numerical ? http->numerical_steps
+                              : http->steps;
 }
 
 static void continue_after_sleep(void *exchange) {
@@ -233,6 +237,7 @@ static void stop(void *argument) {
         usleep(2000);
     steps_drain(http->steps);
     steps_drain(http->numerical_steps);
+    steps_drain(http->laborious_steps);
     MHD_stop_daemon(http->daemon);
 }
 
@@ -241,6 +246,7 @@ void http_start(Context *cx, Server *server, const Listener *listener) {
     http->server = server;
     http->steps = steps_start(cx, REQUEST_THREADS);
     http->numerical_steps = steps_start(cx, NUMERICAL_THREADS);
+    http->laborious_steps = steps_start(cx, LABORIOUS_THREADS);
     const Options *options = &server->options;
     http->connections = connections_watch(cx, options->idle_seconds, options->max_connections);
     if (!options->tls_certificate != !options->tls_key)

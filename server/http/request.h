@@ -39,6 +39,7 @@ typedef struct Route {
     bool privileged;        // a GET that a read-only token may not make
     bool immediate;         // never blocks, so it is answered on the HTTP thread
     bool numerical;         // may call OpenBLAS, so it runs on fewer threads
+    bool laborious;         // may compute for seconds outside the pool, so few run at once
     bool may_be_unfinished; // may also answer 202
     bool public;            // needs no token
     bool quiet;             // so frequent that only its failures are logged

@@ -73,11 +73,11 @@ static void plot_market(Request *request) {
 
 const Route web_routes[] = {
     {"GET", "/v1/jobs/{id}/plot.svg", "Plot a job's result.", plot_job, job_query,
-     .media_type = "image/svg+xml", .numerical = true},
+     .media_type = "image/svg+xml", .laborious = true},
     {"GET", "/v1/jobs/{id}/plots", "List the views of a job's result.", plot_job,
      .reply = list_fields, .numerical = true},
     {"GET", "/v1/datasets/{id}/plot.svg", "Plot a data set.", plot_dataset, dataset_query,
-     .media_type = "image/svg+xml"},
+     .media_type = "image/svg+xml", .laborious = true},
     {"GET", "/v1/datasets/{id}/plots", "List the views of a data set.", plot_dataset,
      .reply = list_fields},
     {"GET", "/v1/markets/{id}/plot.svg", "Plot a market.", plot_market, market_query,
