@@ -124,6 +124,15 @@ static json_t *parse_quickly(Context *cx, Bytes text) {
     return put_back(json_loadb(rest.data, rest.size, FLAGS | JSON_ALLOW_NUL, NULL), lifted);
 }
 
+static const char *advice_for(const json_error_t *error) {
+    if (json_error_code(error) == json_error_numeric_overflow)
+        return " Write a whole number past 2^63 with an exponent, and keep all below 1e308.";
+    if (strstr(error->text, "near 'NaN'") || strstr(error->text, "near 'Infinity'") ||
+        strstr(error->text, "near '-'"))
+        return " JSON has no NaN or Infinity: send a finite number, or null for one not known.";
+    return "";
+}
+
 json_t *json_parse(Context *cx, Bytes text) {
     // Windows tools write a byte order mark, and RFC 8259 lets a parser skip it.
     if (text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0)
@@ -131,7 +140,7 @@ json_t *json_parse(Context *cx, Bytes text) {
     json_t *value = parse_quickly(cx, text);
     json_error_t error;
     if (!value && !(value = json_loadb(text.size ? text.data : "", text.size, FLAGS, &error)))
-        fail(cx, ERROR_UNPARSABLE, "The JSON is not valid at line %d, column %d: %s.", error.line,
-             error.column, error.text);
+        fail(cx, ERROR_UNPARSABLE, "The JSON is not valid at line %d, column %d: %s.%s", error.line,
+             error.column, error.text, advice_for(&error));
     return value;
 }

@@ -113,9 +113,20 @@ static const char *submit_new(Request *request) {
     return id;
 }
 
+static const char *submitted_before(Request *request, const char *id) {
+    const Sql *find = SQL("SELECT 1 FROM jobs WHERE id = ?", sql_text(id));
+    if (store_select(request->cx, request->server->store, find).count == 0)
+        fail(request->cx, ERROR_CONFLICT,
+             "This Idempotency-Key made job %s, which has been deleted. Use a new key to run it "
+             "again.",
+             id);
+    return id;
+}
+
 // What a key records is the job's id, so a retry that waits gets the job as it stands now.
 void jobs_submit(Request *request) {
     FirstReply first = idempotency_claim(request);
-    const char *id = first.status ? first.body.data : submit_new(request);
+    const char *id =
+        first.status ? submitted_before(request, first.body.data) : submit_new(request);
     jobs_answer_after(request, id, param_number(request->query, "wait"), ANSWER_AS_SUBMISSION);
 }
