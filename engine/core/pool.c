@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_QUICK_THREADS = 8, NICENESS_PER_LANE = 3 };
+enum { MAX_QUICK_THREADS = 8, MAX_SPARE_THREADS = 8, NICENESS_PER_LANE = 3 };
 
 typedef struct Loop {
     LoopBody *body;
@@ -27,6 +27,10 @@ typedef struct {
     atomic_int queued;
     Loop *loops;
     int width;
+    // A task starts while fewer than `seats` are running. If helpers hold the seats, a spare thread
+    // takes it, and they leave once they have finished their items, however long those are.
+    int seats, running;
+    atomic_int busy; // tasks and helpers
 } LaneState;
 
 struct Pool {
@@ -35,22 +39,26 @@ struct Pool {
     LaneState lanes[LANE_COUNT];
     bool stopping;
     int thread_count;
-    pthread_t threads[POOL_MAX_WORKERS + 2 * MAX_QUICK_THREADS];
+    pthread_t threads[POOL_MAX_WORKERS + MAX_SPARE_THREADS + 2 * MAX_QUICK_THREADS];
 };
 
 // One thread's part in a loop.
 typedef struct {
     Loop *loop;
-    const LaneState *yield_to; // a helper leaves when a task is waiting there
+    const LaneState *yield_to; // a helper leaves when a task there needs its seat
     size_t index;
 } Share;
+
+static bool is_crowded(const LaneState *lane) {
+    return atomic_load(&lane->queued) > 0 || atomic_load(&lane->busy) > lane->seats;
+}
 
 static void run_items(Context *cx, void *argument) {
     Share *share = argument;
     Loop *loop = share->loop;
     arena_reserve(cx, 1, 1); // keeps the first block from one item to the next
     ArenaMark mark = arena_mark(cx);
-    while (!(share->yield_to && atomic_load(&share->yield_to->queued) > 0) &&
+    while (!(share->yield_to && is_crowded(share->yield_to)) &&
            (share->index = atomic_fetch_add(&loop->next, 1)) < loop->count) {
         context_poll(cx);
         loop->body(cx, share->index, loop->argument);
@@ -98,18 +106,24 @@ static void *serve_lane(void *argument) {
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping) {
         Loop *loop = loop_in_need(lane);
-        if (atomic_load(&lane->queued) > 0) {
+        if (atomic_load(&lane->queued) > 0 && lane->running < lane->seats) {
             PoolTask *task = lane->queues[lane->queues[0].next == &lane->queues[0]].next;
             dequeue(lane, task);
             PoolTask taken = *task;
+            lane->running++;
+            lane->busy++;
             pthread_mutex_unlock(&pool->lock);
             taken.run(taken.argument);
             pthread_mutex_lock(&pool->lock);
-        } else if (loop) {
+            lane->running--;
+            lane->busy--;
+        } else if (loop && lane->busy < lane->seats) {
             loop->helpers++;
+            lane->busy++;
             pthread_mutex_unlock(&pool->lock);
             work_on_loop(pool, loop, lane);
             pthread_mutex_lock(&pool->lock);
+            lane->busy--;
             if (--loop->helpers == 0)
                 pthread_cond_broadcast(&pool->helper_left);
         } else {
@@ -122,10 +136,12 @@ static void *serve_lane(void *argument) {
 
 static bool start_lane(Pool *pool, Lane which, int workers) {
     // A second quick thread even for one worker, in case a job outlasts its estimate.
-    int threads = which == LANE_LONG ? workers : MIN(MAX(workers, 2), MAX_QUICK_THREADS);
+    int seats = which == LANE_LONG ? workers : MIN(MAX(workers, 2), MAX_QUICK_THREADS);
+    int threads = seats + (which == LANE_LONG ? MIN(workers - 1, MAX_SPARE_THREADS) : 0);
     LaneState *lane = &pool->lanes[which];
+    lane->seats = seats;
     lane->pool = pool;
-    lane->width = MIN(threads, workers);
+    lane->width = MIN(seats, workers);
     for (size_t i = 0; i < COUNT_OF(lane->queues); i++)
         lane->queues[i].next = lane->queues[i].previous = &lane->queues[i];
     for (int i = 0; i < threads; i++, pool->thread_count++)

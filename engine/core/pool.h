@@ -6,7 +6,7 @@
 
 #include "engine/core/context.h"
 
-enum { POOL_MAX_WORKERS = 48 }; // with the other lanes, within the 64 callers that OpenBLAS allows
+enum { POOL_MAX_WORKERS = 48 }; // OpenBLAS allows only so many callers at once
 
 // The caller owns a task, and keeps it until `run` starts or `pool_withdraw` succeeds.
 typedef struct PoolTask {

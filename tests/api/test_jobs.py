@@ -126,6 +126,16 @@ def test_short_jobs_pass_long_ones_and_cancel_reaches_both_states(start_daemon):
     assert daemon.call("GET", f"/v1/jobs/{running}").status == 404
 
 
+def test_a_job_starts_while_another_has_borrowed_every_core(start_daemon):
+    daemon = start_daemon("--workers", 2)
+    first = start_running(daemon)
+    daemon.get(f"/v1/jobs/{first}?wait=0.1")
+    second, third = start_running(daemon), daemon.post("/v1/jobs?wait=0.05", ENDLESS)
+    assert third["status"] == "queued"
+    for job in third["id"], second, first:
+        daemon.post(f"/v1/jobs/{job}/cancel", None)
+
+
 def test_only_a_job_that_succeeded_answers_201(daemon):
     key = {"Idempotency-Key": "cancelled"}
     daemon.post(f"/v1/jobs/{daemon.post('/v1/jobs', ENDLESS, key)['id']}/cancel", None)
@@ -196,6 +206,20 @@ def test_concurrent_duplicates_of_a_key_act_once(daemon, path, body):
     assert len({(reply.status, reply.body) for reply in replies}) == 1 and replies[0].status == 201
     assert len(daemon.get(listing)["items"]) == before + 1
     assert daemon.call("POST", path, body + b"\n", key).status == 409
+
+
+def test_a_key_does_not_bring_back_a_deleted_job(daemon):
+    key = {"Idempotency-Key": "deleted"}
+    job = daemon.post("/v1/jobs?wait=30", TINY, key)["id"]
+    daemon.ok("DELETE", f"/v1/jobs/{job}")
+    reply = daemon.call("POST", "/v1/jobs", TINY, key)
+    assert reply.status == 409 and job in reply.json["detail"]
+
+
+@pytest.mark.parametrize("number, advice", [(b"NaN", "null"), (b"-Infinity", "null"), (b"9" * 21, "exponent")])
+def test_numbers_that_other_programs_write_are_explained(daemon, number, advice):
+    reply = daemon.call("POST", "/v1/run", b'{"type": "lqr", "timeout": %b}' % number)
+    assert reply.status == 400 and advice in reply.json["detail"]
 
 
 def test_a_refused_request_does_not_use_up_its_key(daemon):
