@@ -61,6 +61,14 @@ def test_frames_with_times_and_text(client):
         client.upload(np.ones((3, 2)), ["a"])
 
 
+def test_ids_that_spell_a_matrix(client):
+    lists = {"shape": ["a"], "base64": ["b"]}
+    assert flyball.wire.decode(flyball.wire.encode(lists)) == lists
+    agents = [{"id": name, "prefers": prefers} for name, prefers in lists.items()]
+    arms = [{"id": name, "prefers": list(lists)} for name in "ab"]
+    assert client.run("stable_matching", agents=agents, arms=arms).matching == {"shape": "a", "base64": "b"}
+
+
 def test_errors(client):
     with pytest.raises(flyball.FlyballError) as refused:
         client.run("riccati", **SCALAR, q=1)

@@ -70,8 +70,13 @@ def _is_vector(items: list[Any]) -> bool:
     return float in kinds and kinds <= {float, int, type(None)}
 
 
+def _is_matrix(members: dict[str, Any]) -> bool:
+    """The names alone do not tell: users choose the keys of some objects."""
+    return len(members) == 2 and isinstance(members.get("shape"), list) and isinstance(members.get("base64"), str)
+
+
 def _revive(members: dict[str, Any]) -> Any:
-    if members.keys() == {"shape", "base64"} and isinstance(members["shape"], list):
+    if _is_matrix(members):
         return np.frombuffer(bytearray(base64.b64decode(members["base64"])), "<f8").reshape(members["shape"])
     for name, member in members.items():
         if isinstance(member, list) and _is_vector(member):
