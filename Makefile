@@ -116,10 +116,12 @@ docs: all
 
 C_FILES = $(sort $(shell find engine simulator api server clients tests examples -name '*.[ch]' -o -name '*.cpp'))
 LINT_TOOLS := PATH="$$PATH:build/lint-tools/bin"
+# Paths explored in each function. The default takes several times as long.
+ANALYSER_EFFORT := -Xclang -analyzer-config -Xclang max-nodes=20000
 
 $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
 	@echo "  TIDY $<"
-	@clang-tidy --quiet $< -- -std=c11 $(PREPROCESS) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- -std=c11 $(PREPROCESS) -fno-caret-diagnostics $(ANALYSER_EFFORT)
 	@touch $@
 
 lint:

@@ -78,14 +78,25 @@ static size_t count_values(json_t *value, size_t enough) {
     return count;
 }
 
+static json_t *omitted_matrix(size_t rows, size_t cols) {
+    return JSON_OF({"omitted", cols ? json_sprintf("%zu x %zu entries", rows, cols)
+                                    : json_sprintf("%zu entries", rows)});
+}
+
+static json_t *echo_packed(json_t *matrix, const json_t *shape) {
+    size_t rows = (size_t)json_integer_value(json_array_get(shape, 0));
+    size_t cols = (size_t)json_integer_value(json_array_get(shape, 1));
+    return rows * MAX(cols, 1) > BULKY_VALUES ? omitted_matrix(rows, cols) : matrix;
+}
+
 json_t *submission_echo(json_t *params) {
+    const json_t *shape = json_object_get(params, "shape");
+    if (json_is_array(shape) && json_is_string(json_object_get(params, "base64")))
+        return echo_packed(params, shape);
     if (json_string_length(params) > BULKY_TEXT)
         return JSON_OF({"omitted", json_sprintf("%zu bytes of text", json_string_length(params))});
-    if (json_is_array(params) && count_values(params, BULKY_VALUES) > BULKY_VALUES) {
-        size_t rows = json_array_size(params), cols = json_array_size(json_array_get(params, 0));
-        return JSON_OF({"omitted", cols ? json_sprintf("%zu x %zu entries", rows, cols)
-                                        : json_sprintf("%zu entries", rows)});
-    }
+    if (json_is_array(params) && count_values(params, BULKY_VALUES) > BULKY_VALUES)
+        return omitted_matrix(json_array_size(params), json_array_size(json_array_get(params, 0)));
     if (json_object_size(params) > BULKY_VALUES)
         return JSON_OF({"omitted", json_sprintf("%zu members", json_object_size(params))});
     json_t *echo = params, *member;

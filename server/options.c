@@ -52,7 +52,7 @@ static Options defaults(void) {
         .db = "flyball.db",
         .workers = MIN(machine_cores(), POOL_MAX_WORKERS),
         .max_queued = 20000,
-        .max_connections = (int)MIN(memory_mb, 10000), // each keeps a buffer of an eighth of a MB
+        .max_connections = (int)MIN(4 * memory_mb, 10000), // their buffers take an eighth at most
         .idle_seconds = 60,
         .job_memory_mb = (int)MIN(memory_mb / 4, 4096),
         .total_memory_mb = (int)(memory_mb / 2),

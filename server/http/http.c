@@ -21,8 +21,8 @@ enum {
     REQUEST_THREADS = 256,
     NUMERICAL_THREADS = 48, // with the pool's, fewer than the 128 buffers of Debian's OpenBLAS
     LABORIOUS_THREADS = 4,
-    CONNECTION_BUFFER_BYTES = 128 << 10,
-    SURPLUS_CONNECTIONS = 256, // accepted past the limit, only to be refused
+    CONNECTION_BUFFER_BYTES = 32 << 10, // cleared for every request, and held while idle
+    SURPLUS_CONNECTIONS = 256,          // accepted past the limit, only to be refused
     MIN_BODY_BYTES_PER_SECOND = 1000,
     STREAM_BLOCK_BYTES = 64 << 10,
     MAX_DISCARDED_BYTES = 128 << 20, // of a refused body, so that the client gets to read why

@@ -130,7 +130,8 @@ void store_submit(Store *store, Write *write) {
 }
 
 bool store_wait(Store *store, Write *write) {
-    writer_wait(store->writer, write);
+    while (sem_wait(&write->done) != 0) { // interrupted
+    }
     return !write->failed;
 }
 

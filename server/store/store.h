@@ -3,6 +3,8 @@
 
 #include "server/store/sql.h"
 
+#include <semaphore.h>
+
 typedef struct Store Store;
 
 // Locks the file against a second daemon and migrates it. It closes with `cx`, after its queued
@@ -36,12 +38,12 @@ typedef struct Write {
     bool failed;
     Error error;
 
-    bool done;
+    sem_t done;
     struct Write *next;
 } Write;
 
 void store_submit(Store *store, Write *write);
-// Blocks until the write is durable, or has failed; true for the first.
+// Call it once. It blocks until the write is durable, or has failed; true for the first.
 bool store_wait(Store *store, Write *write);
 // Waits for the small writes submitted so far.
 void store_flush(Store *store);

@@ -18,7 +18,7 @@ struct Writer {
     Db *db;
     pthread_t thread;
     pthread_mutex_t lock;
-    pthread_cond_t has_work, committed;
+    pthread_cond_t has_work;
     Queue small, bulk, postponed;
     double last_small_at, retry_at;
     bool giving_up, stopping;
@@ -31,7 +31,7 @@ static void push(Queue *queue, Write *write) {
 }
 
 static void enqueue(Writer *writer, Write *write) {
-    write->failed = write->done = false;
+    write->failed = false;
     push(write->bulk_bytes ? &writer->bulk : &writer->small, write);
 }
 
@@ -134,15 +134,11 @@ static void report(Writer *writer, Write *group) {
         next = write->next; // its owner may free it from here on
         if (postpone(writer, write))
             continue;
-        if (write->finished) {
+        if (write->finished)
             write->finished(write);
-            continue;
-        }
-        pthread_mutex_lock(&writer->lock);
-        write->done = true;
-        pthread_mutex_unlock(&writer->lock);
+        else
+            sem_post(&write->done);
     }
-    pthread_cond_broadcast(&writer->committed);
 }
 
 static void *write_groups(void *argument) {
@@ -169,16 +165,15 @@ static void stop(void *argument) {
 
 Writer *writer_start(Context *cx, Db *db) {
     Writer *writer = NEW(cx, Writer);
-    *writer = (Writer){.db = db,
-                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .has_work = PTHREAD_COND_INITIALIZER,
-                       .committed = PTHREAD_COND_INITIALIZER};
+    *writer =
+        (Writer){.db = db, .lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
     thread_require(cx, &writer->thread, "writer", write_groups, writer);
     context_defer(cx, stop, writer);
     return writer;
 }
 
 void writer_submit(Writer *writer, Write *write) {
+    sem_init(&write->done, 0, 0);
     pthread_mutex_lock(&writer->lock);
     enqueue(writer, write);
     pthread_mutex_unlock(&writer->lock);
@@ -188,12 +183,5 @@ void writer_submit(Writer *writer, Write *write) {
 void writer_stop_retrying(Writer *writer) {
     pthread_mutex_lock(&writer->lock);
     writer->giving_up = true;
-    pthread_mutex_unlock(&writer->lock);
-}
-
-void writer_wait(Writer *writer, const Write *write) {
-    pthread_mutex_lock(&writer->lock);
-    while (!write->done)
-        pthread_cond_wait(&writer->committed, &writer->lock);
     pthread_mutex_unlock(&writer->lock);
 }

@@ -9,4 +9,3 @@ typedef struct Writer Writer;
 Writer *writer_start(Context *cx, Db *db);
 void writer_submit(Writer *writer, Write *write);
 void writer_stop_retrying(Writer *writer);
-void writer_wait(Writer *writer, const Write *write);

@@ -37,7 +37,9 @@ def test_every_form_of_a_matrix_gives_the_same_answer(daemon):
         job = daemon.job("riccati", **params | {"A": A, "Q": np.ones(40), "R": np.eye(13)})
         assert job["result"]["P"] == expected
     assert unpacked(daemon.get(f"/v1/jobs/{job['id']}?matrices=base64")["result"]["P"]).tolist() == expected
-    assert daemon.job("riccati", **params)["params"]["A"] == {"omitted": "40 x 40 entries"}
+    for form in (np.ndarray.tolist, packed):
+        echo = daemon.job("riccati", **params | {"A": form(params["A"]), "B": form(params["B"])})["params"]
+        assert (echo["A"], echo["B"]) == ({"omitted": "40 x 40 entries"}, form(params["B"]))
 
 
 @pytest.mark.parametrize(
