@@ -95,7 +95,7 @@ void records_save_checkpoint(Context *cx, Db *db, const char *id, Bytes state) {
 bool records_commit_checkpoint(Store *store, const char *id, StoreBody *save, void *argument) {
     Write write = {save, argument};
     store_submit(store, &write);
-    if (!store_wait(store, &write))
+    if (!store_wait(&write))
         log_line("warning", "%s: no checkpoint: %s", id, write.error.detail);
     return !write.failed;
 }

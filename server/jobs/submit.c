@@ -91,7 +91,7 @@ static void take_in(Context *cx, void *argument) {
         task_run(task);
     Write write = {insert_jobs, intake, intake->bytes > BULKY_PARAMS_BYTES ? intake->bytes : 0};
     store_submit(request->server->store, &write);
-    if (!store_wait(request->server->store, &write))
+    if (!store_wait(&write))
         fail_with(cx, &write.error);
     if (intake->has_run) {
         task_report_ending(task);

@@ -133,7 +133,7 @@ void journal_write_snapshot(Context *cx, Db *db, int64_t position, int64_t seque
 static void write_in_bulk(Context *cx, Store *store, StoreBody *apply, void *argument) {
     Write write = {apply, argument, .bulk_bytes = PART_BYTES};
     store_submit(store, &write);
-    if (!store_wait(store, &write))
+    if (!store_wait(&write))
         fail_with(cx, &write.error);
 }
 

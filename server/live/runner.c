@@ -217,7 +217,7 @@ static void unlock(Call *call) {
 // False if the call's write failed. Without its snapshot a resource only takes longer to load.
 static bool await_commit(Call *call) {
     Resource *resource = call->resource;
-    bool durable = store_wait(call->request->server->store, &call->write);
+    bool durable = store_wait(&call->write);
     int_fast64_t known = resource->committed, sequence = call->seen + changes(call);
     while (durable && known < sequence &&
            !atomic_compare_exchange_weak(&resource->committed, &known, sequence)) {

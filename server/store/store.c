@@ -129,7 +129,7 @@ void store_submit(Store *store, Write *write) {
     writer_submit(store->writer, write);
 }
 
-bool store_wait(Store *store, Write *write) {
+bool store_wait(Write *write) {
     while (sem_wait(&write->done) != 0) { // interrupted
     }
     return !write->failed;
@@ -142,7 +142,7 @@ static void change_nothing(Context *cx, Db *db, void *unused) {
 void store_flush(Store *store) {
     Write write = {change_nothing};
     store_submit(store, &write);
-    store_wait(store, &write);
+    store_wait(&write);
 }
 
 void store_stop_retrying(Store *store) {
@@ -152,7 +152,7 @@ void store_stop_retrying(Store *store) {
 void store_write(Context *cx, Store *store, StoreBody *apply, void *argument) {
     Write write = {apply, argument};
     store_submit(store, &write);
-    if (!store_wait(store, &write))
+    if (!store_wait(&write))
         fail_with(cx, &write.error);
 }
 

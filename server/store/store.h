@@ -44,7 +44,7 @@ typedef struct Write {
 
 void store_submit(Store *store, Write *write);
 // Call it once. It blocks until the write is durable, or has failed; true for the first.
-bool store_wait(Store *store, Write *write);
+bool store_wait(Write *write);
 // Waits for the small writes submitted so far.
 void store_flush(Store *store);
 // For shutdown: from now on a persistent write that fails is given up.
