@@ -27,14 +27,14 @@ static void require_within_limit(Exchange *exchange, uint64_t size) {
 }
 
 // Small bodies are never refused, so large ones cannot shut out a market's calls.
-static void budget(Exchange *exchange, size_t *buffered, size_t size) {
+static void budget(Exchange *exchange, size_t size) {
     if (size <= MAX(exchange->budgeted, SMALL_BODY_BYTES))
         return;
-    if (*buffered + size - exchange->budgeted > MAX_BUFFERED_BYTES)
+    if (*exchange->buffered + size - exchange->budgeted > MAX_BUFFERED_BYTES)
         fail(&exchange->cx, ERROR_BUSY,
              "Large bodies being received are limited to %d MB in all. Try again shortly.",
              MAX_BUFFERED_BYTES >> 20);
-    *buffered += size - exchange->budgeted;
+    *exchange->buffered += size - exchange->budgeted;
     exchange->budgeted = size;
 }
 
@@ -67,16 +67,20 @@ static enum MHD_Result take_form_data(void *argument, enum MHD_ValueKind kind, c
     return exchange->reply.status ? MHD_NO : MHD_YES;
 }
 
-void body_begin(Exchange *exchange, size_t *buffered) {
+void body_begin(Exchange *exchange, atomic_size_t *buffered) {
     Request *request = &exchange->request;
     const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     const char *type = request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE);
     uint64_t size = length ? strtoull(length, NULL, 10) : 0;
     require_within_limit(exchange, size);
+    exchange->buffered = buffered;
+    exchange->body_cx.supervisor = &exchange->supervisor;
+    if (!length || size > SMALL_BODY_BYTES)
+        exchange->buffer.cx = &exchange->body_cx;
     if (request->route->receive)
-        budget(exchange, buffered, length ? MIN(8 * size, UPLOAD_BYTES) : UPLOAD_BYTES);
+        budget(exchange, length ? MIN(8 * size, UPLOAD_BYTES) : UPLOAD_BYTES);
     else if (size > 0) {
-        budget(exchange, buffered, size);
+        budget(exchange, size);
         text_reserve(&exchange->buffer, size);
     }
 
@@ -94,10 +98,10 @@ void body_begin(Exchange *exchange, size_t *buffered) {
             MHD_create_post_processor(exchange->connection, 64 << 10, take_form_data, exchange);
 }
 
-void body_take(Exchange *exchange, size_t *buffered, Bytes data) {
+void body_take(Exchange *exchange, Bytes data) {
     require_within_limit(exchange, exchange->received);
     if (!exchange->request.route->receive)
-        budget(exchange, buffered, exchange->received);
+        budget(exchange, exchange->received);
     if (!exchange->form)
         keep(&exchange->cx, &data);
     else if (MHD_post_process(exchange->form, data.data, data.size) != MHD_YES &&
@@ -115,9 +119,18 @@ static bool close_form(Exchange *exchange) {
     return whole;
 }
 
-void body_release(Exchange *exchange, size_t *buffered) {
+void request_drop_body(Request *request) {
+    Exchange *exchange = exchange_of(request);
+    request->bytes = (Bytes){0};
+    context_close(&exchange->body_cx);
+    if (exchange->budgeted > 0)
+        *exchange->buffered -= exchange->budgeted;
+    exchange->budgeted = 0;
+}
+
+void body_release(Exchange *exchange) {
     close_form(exchange);
-    *buffered -= exchange->budgeted;
+    request_drop_body(&exchange->request);
 }
 
 static void present_buffer(Exchange *exchange) {

@@ -4,11 +4,11 @@
 #include "server/http/exchange.h"
 
 // `buffered` counts the bytes that all the daemon's requests hold.
-void body_begin(Exchange *exchange, size_t *buffered);
-void body_take(Exchange *exchange, size_t *buffered, Bytes data);
+void body_begin(Exchange *exchange, atomic_size_t *buffered);
+void body_take(Exchange *exchange, Bytes data);
 // Whether the route's `receive` must run before any more is taken.
 bool body_piece_ready(const Exchange *exchange);
-void body_release(Exchange *exchange, size_t *buffered);
+void body_release(Exchange *exchange);
 
 void body_receive_step(Request *request);
 // Hands over the last of the body, and runs the route's handler.

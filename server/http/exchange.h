@@ -33,11 +33,13 @@ typedef struct Exchange {
     Id id;
     double started_at;
 
-    Text buffer;            // the body, or the piece of it that `receive` has not seen
-    uint64_t received;      // bytes of body so far
-    uint64_t discarded;     // of those, the ones that came after a refusal
-    size_t budgeted;        // and the ones counted against the daemon's buffers
-    struct sha256_ctx hash; // of the body, when it has an idempotency key
+    Text buffer;             // the body, or the piece of it that `receive` has not seen
+    uint64_t received;       // bytes of body so far
+    uint64_t discarded;      // of those, the ones that came after a refusal
+    size_t budgeted;         // and the ones counted against the daemon's buffers
+    atomic_size_t *buffered; // that count, of all requests
+    Context body_cx;         // holds a large body, so that it can go before the reply
+    struct sha256_ctx hash;  // of the body, when it has an idempotency key
     const char *idempotency_key;
     struct Exchange *next_claim;
     struct MHD_PostProcessor *form; // of an upload by `curl -F`

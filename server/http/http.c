@@ -35,7 +35,7 @@ struct Http {
     Steps *steps, *numerical_steps, *laborious_steps;
     Connections *connections;
     atomic_int exchanges;
-    size_t buffered;
+    atomic_size_t buffered;
 };
 
 static Steps *steps_of(const Exchange *exchange) {
@@ -90,7 +90,7 @@ static void exchange_free(void *argument, struct MHD_Connection *connection, voi
                           seconds);
     connection_set_phase(connection, AWAITING_REQUEST);
     notifier_unsubscribe(http->server->notifier, &exchange->watcher);
-    body_release(exchange, &http->buffered);
+    body_release(exchange);
     context_close(&exchange->cx);
     free(exchange);
     http->exchanges--;
@@ -164,7 +164,7 @@ static bool must_refuse_now(Exchange *exchange) {
 
 static void take_data(Context *cx, void *data) {
     Exchange *exchange = cx->supervisor->owner;
-    body_take(exchange, &exchange->request.server->http->buffered, *(Bytes *)data);
+    body_take(exchange, *(Bytes *)data);
 }
 
 static bool keeps_connection(const Http *http, const Exchange *exchange) {

@@ -63,6 +63,8 @@ struct Request {
 const char *request_header(Request *request, const char *name);
 // The body as JSON, within the limits above. An empty body is {}.
 json_t *request_json(Context *cx, const Request *request);
+// Frees `bytes`, so that a long wait does not keep other large bodies out.
+void request_drop_body(Request *request);
 // Whether the client has closed its connection.
 bool request_abandoned(const Request *request);
 

@@ -64,6 +64,7 @@ void jobs_run_unstored(Request *request) {
         answer(request, task);
         return;
     }
+    request_drop_body(request);
     scheduler_admit_unstored(cx, request->server->scheduler, task);
     task->in_pool.run = run_in_pool;
     task->in_pool.argument = run;

@@ -128,5 +128,6 @@ void jobs_submit(Request *request) {
     FirstReply first = idempotency_claim(request);
     const char *id =
         first.status ? submitted_before(request, first.body.data) : submit_new(request);
+    request_drop_body(request);
     jobs_answer_after(request, id, param_number(request->query, "wait"), ANSWER_AS_SUBMISSION);
 }

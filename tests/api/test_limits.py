@@ -83,6 +83,17 @@ def test_runs_that_are_not_stored_count_as_unfinished_jobs(start_daemon):
     eventually(lambda: daemon.call("POST", "/v1/run", market_simulation(20_000)).status == 200)
 
 
+def test_callers_who_wait_for_their_jobs_keep_no_other_body_out(start_daemon):
+    daemon, body = start_daemon("--workers", 1), encode(ENDLESS).replace(b"0.5,", b"0.5," + b" " * (31 << 20))
+    head = b"POST /v1/jobs?wait=600 HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
+    with contextlib.ExitStack() as callers:
+        for count in range(1, 10):
+            callers.enter_context(connect(daemon)).sendall(head + body)
+            eventually(lambda count=count: len(daemon.get("/v1/jobs")["items"]) == count)
+    for job in daemon.get("/v1/jobs")["items"]:
+        daemon.post(f"/v1/jobs/{job['id']}/cancel", None)
+
+
 def test_jobs_wait_for_memory(start_daemon):
     daemon, large = start_daemon("--workers", 2, "--total-memory", 64), market_simulation(10**9, 30_000)
     first, second = start_running(daemon, large), daemon.post("/v1/jobs?wait=0.3", large)
