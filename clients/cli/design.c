@@ -217,16 +217,17 @@ static int design(Call *call) {
     const char *id = text_at(lqr, "id");
     if (file)
         daemon_download(call, PATH("/v1/jobs/{}/export?format={}", id, format), file, false);
+    bool certified = json_is_true(value_at(lqr, "result.certificate.certified"));
     if (!call->json) {
         putchar('\n');
         if (file)
             report_line("Exported", "%s", plain(file));
-        else
+        else if (certified)
             report_line("Next", "flyball export %s -o controller.c", plain(id));
-        report_line(file ? "Next" : "", "flyball plot %s -o fit.svg",
+        report_line(file || !certified ? "Next" : "", "flyball plot %s -o fit.svg",
                     plain(text_at(identify, "id")));
     }
-    return json_is_true(value_at(lqr, "result.certificate.certified")) ? 0 : EXIT_UNCERTIFIED;
+    return certified ? 0 : EXIT_UNCERTIFIED;
 }
 
 static const Option design_options[] = {
