@@ -13,7 +13,7 @@ extern const char *const ars_variant_names[];
 #define ARS_SETTINGS_FIELDS                                                                        \
     {"variant", FIELD_TEXT,                                                                        \
      "V2 normalises observations; -t keeps the top directions; BRS is basic random search; "       \
-     "fast weighs by rank, and needs fewer steps.", .choices = ars_variant_names},                            \
+     "fast weighs by rank and starts on cheaper steps.", .choices = ars_variant_names},                            \
     {"step_size", FIELD_NUMBER, "Alpha: the size of an update. Not for fast, which steps by `noise`.", \
      .min = 0, .max = 1e9, .open = true},                                                          \
     {"noise", FIELD_NUMBER, "Nu: the standard deviation of the change tried on each weight.",      \
