@@ -79,9 +79,11 @@ static void report_loop(const json_t *design) {
         report_line("Closed loop", "slowest pole %.4g: %s", radius,
                     report_time_constant(radius, number_at(design, "dt")));
     if (value_at(design, "saturation"))
-        report_line("Headroom",
-                    "%s to the nearer limit; the certificate holds while none is reached",
-                    report_pairs(inputs, value_at(design, "saturation.headroom"), ""));
+        report_line("Headroom", "%s to the nearer limit%s",
+                    report_pairs(inputs, value_at(design, "saturation.headroom"), ""),
+                    json_is_true(value_at(design, "certificate.certified"))
+                        ? "; the certificate holds while none is reached"
+                        : "");
 }
 
 static void report_certificate(const json_t *design) {

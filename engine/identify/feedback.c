@@ -17,12 +17,51 @@ enum {
 #define PREDICTABLE_BELOW 1e-8
 #define CERTAIN_BELOW 1e-6
 #define SLIGHT_BELOW 0.02
+#define JUMP_ABOVE 7.5 // medians of the surprise's size: five deviations, were it normal
+// Chi-square statistics: one worth a second look, and one that the jumps would be sure to show.
+#define NOTABLE_ABOVE 6.0
+#define UNMISSABLE_ABOVE 40.0
 
 static double column_squares(Matrix R, int column, int first, int end) {
     double sum = 0;
     for (int i = first; i < end; i++)
         sum += AT(R, i, column) * AT(R, i, column);
     return sum;
+}
+
+// What the autoregression `all` leaves of each column.
+static Matrix surprises(Context *cx, const Log *joint, Lags lags, const Regression *all) {
+    Estimate estimate = regression_solve(cx, all, true);
+    Chunk chunk = log_chunk(cx, joint, 0, joint->rows);
+    Matrix rows = lags_transitions(cx, lags, &chunk, 0, chunk.values.rows).rows;
+    Matrix left = mat_block(cx, rows, 0, all->regressors, rows.rows, all->targets);
+    mat_gemm(left, -1, mat_block(cx, rows, 0, 0, rows.rows, all->regressors), PLAIN,
+             estimate.coefficients, TRANSPOSED, 1);
+    for (int t = 0; t < left.rows; t++)
+        mat_axpy(mat_rows(left, t, 1), -1, (Matrix){1, left.cols, estimate.constant.data});
+    return left;
+}
+
+// Under a controller whose set point is stepped, an input follows the outputs' noise, and Granger's
+// test hardly sees that. But its jumps come from outside, and only feedthrough moves the outputs
+// with those. Returns the share of the jumps that the m outputs' surprises explain, or 1 unless
+// they make up the share `needed` of the input's.
+static double share_in_jumps(Context *cx, Matrix surprise, int m, int column, double needed) {
+    Matrix rows = mat_hstack(cx, mat_block(cx, surprise, 0, 0, surprise.rows, m),
+                             mat_block(cx, surprise, 0, column, surprise.rows, 1));
+    double *sizes = NEW_ARRAY(cx, double, rows.rows), whole = column_squares(rows, m, 0, rows.rows);
+    for (int t = 0; t < rows.rows; t++)
+        sizes[t] = fabs(AT(rows, t, m));
+    double least = JUMP_ABOVE * stats_quantile(sizes, rows.rows, 0.5);
+    for (int t = 0; t < rows.rows; t++)
+        if (fabs(AT(rows, t, m)) <= least)
+            AT(rows, t, m) = 0;
+    if (!(column_squares(rows, m, 0, rows.rows) > needed * whole))
+        return 1;
+    Regression regression = regression_new(cx, m, 1);
+    regression_add(cx, &regression, rows);
+    Matrix R = regression_reduced_factor(cx, &regression, true, NEW_ARRAY(cx, bool, m));
+    return column_squares(R, m, 0, m) / column_squares(R, m, 0, m + 1);
 }
 
 Feedback feedback_test(Context *cx, const Log *log) {
@@ -39,7 +78,8 @@ Feedback feedback_test(Context *cx, const Log *log) {
         lags--;
     if (lags == 0)
         return found;
-    Regression all = lags_regress(cx, &joint, (Lags){columns, 0, lags, 1, 0}, NULL, NULL);
+    Lags history = {columns, 0, lags, 1, 0};
+    Regression all = lags_regress(cx, &joint, history, NULL, NULL);
 
     // Past inputs, recent outputs, older outputs, then the present. Outputs can stand in for inputs
     // older than they are, so only the recent ones count as evidence.
@@ -51,6 +91,7 @@ Feedback feedback_test(Context *cx, const Log *log) {
     int past = all.regressors;
     double rows = (double)all.count, together = 0, pairs = 0;
     found = (Feedback){1, 0, 1};
+    Matrix by_row = {0};
     for (int column = past + m; column < R.cols; column++) {
         double left = column_squares(R, column, own, R.rows),
                surprise = column_squares(R, column, past, R.rows);
@@ -62,8 +103,13 @@ Feedback feedback_test(Context *cx, const Log *log) {
             found.share = fmax(found.share, share - recent / (rows - own));
         }
         if (surprise > floor) {
-            together = fmax(together,
-                            (rows - past) * column_squares(R, column, past, past + m) / surprise);
+            double share = column_squares(R, column, past, past + m) / surprise;
+            if ((rows - past) * share > NOTABLE_ABOVE) {
+                by_row = by_row.data ? by_row : surprises(cx, &joint, history, &all);
+                double needed = fmin(0.5, UNMISSABLE_ABOVE / ((rows - past) * share));
+                share = fmin(share, share_in_jumps(cx, by_row, m, column - past, needed));
+            }
+            together = fmax(together, (rows - past) * share);
             pairs++;
         }
     }

@@ -10,7 +10,8 @@ typedef struct {
     // Granger's test: earlier outputs help to predict the inputs, as they do in closed loop.
     double probability;
     double share; // of what the inputs' own past leaves unexplained, beyond chance
-    // Outputs and inputs are surprising together, under feedback or else through feedthrough.
+    // Outputs and inputs are surprising together, under feedback or else through feedthrough. An
+    // input with large jumps is judged by those alone, which feedback does not cause.
     double p_instantaneous;
 } Feedback;
 

@@ -211,3 +211,12 @@ def test_a_long_log_is_streamed_and_the_same_on_any_threads(daemon, start_daemon
     result = fit(daemon, u, y, **params)
     assert response_error(result, A, B, C) < 0.01 and result["diagnostics"]["transitions"] == 39999
     assert fit(start_daemon("--workers", 1), u, y, **params) == result
+
+
+def test_stepped_set_points_tell_feedback_from_feedthrough(daemon, rng):
+    steps, noise = np.repeat(rng.permutation([-1, -0.5, 0, 0.5, 1]), 100), 0.05 * rng.standard_normal(500)
+    y = lfilter([0, 1], [1, -0.85], 0.05 * steps + noise)  # y[t+1] = 0.95 y + 0.05 u + w, under u = steps - 2 y
+    closed = fit(daemon, (steps - 2 * y)[:, None], y[:, None], method="arx", bootstrap_trials=200)
+    assert closed["diagnostics"]["residuals_white"]
+    direct = fit(daemon, steps[:, None], (y + 0.3 * steps)[:, None], method="arx", bootstrap_trials=200)
+    assert not direct["diagnostics"]["residuals_white"] and direct["diagnostics"]["p_values"]["feedthrough"] < 1e-3
