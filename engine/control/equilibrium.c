@@ -11,18 +11,42 @@ enum { MAX_PROJECTION_SWEEPS = 5000 };
 
 static const double NEW_CONDITION = 1e-11; // the share of a row that makes it independent
 static const double AGREEMENT = 1e-8;      // how well, relatively, any other row must then hold
-static const double CLEARANCE = 0.05;      // of an input's range, kept free where possible
+static const double WIDEST_UNIT = 1e60;
+static const double CLEARANCE = 0.05; // of an input's range, kept free where possible
 
 static Matrix output_offset(Context *cx, const Model *model) {
     return model_has_outputs(model) ? model->d : mat_zeros(cx, model->A.rows, 1);
+}
+
+// For each state, about how far the inputs move it in the first steps that reach it, or else 1.
+// That follows the state's units, which no log is there to tell.
+static void units_by_reach(Context *cx, const Model *model, double *units) {
+    int n = model->A.rows;
+    for (int i = 0; i < n; i++)
+        units[i] = mat_max_abs(mat_rows(model->B, i, 1));
+    for (int idle = 0; idle < 2;) {
+        context_poll(cx);
+        idle++;
+        for (int i = 0; i < n; i++) {
+            bool reached = units[i] > 0;
+            for (int j = 0; j < n; j++)
+                units[i] = j == i ? units[i] : fmax(units[i], fabs(AT(model->A, i, j)) * units[j]);
+            idle = !reached && units[i] > 0 ? 0 : idle;
+        }
+    }
+    for (int i = 0; i < n; i++)
+        if (!(units[i] > 1 / WIDEST_UNIT && units[i] < WIDEST_UNIT))
+            units[i] = 1;
 }
 
 // The units of [x; u] in which every input moves the state by about 1.
 static double *natural_units(Context *cx, const Model *model, Matrix state_spread) {
     int n = model->A.rows, p = model->B.cols;
     double *units = NEW_ARRAY(cx, double, n + p);
-    for (int i = 0; i < n; i++)
-        units[i] = state_spread.data && state_spread.data[i] > 0 ? state_spread.data[i] : 1;
+    if (!state_spread.data)
+        units_by_reach(cx, model, units);
+    for (int i = 0; state_spread.data && i < n; i++)
+        units[i] = state_spread.data[i] > 0 ? state_spread.data[i] : 1;
     for (int j = 0; j < p; j++) {
         double reach = 0;
         for (int i = 0; i < n; i++)
@@ -179,13 +203,26 @@ bool equilibrium_state_for(Context *cx, const Model *model, Matrix y, Matrix u, 
     }
     Matrix shown = mat_sub(cx, y, mat_add(cx, mat_mul(cx, model->D, u), model->d));
     Matrix forced = mat_add(cx, mat_mul(cx, model->B, u), model->c);
-    Matrix gap = mat_sub(cx, mat_identity(cx, model->A.rows), model->A);
-    *x = linalg_least_squares(cx, mat_vstack(cx, gap, model->C), mat_vstack(cx, forced, shown),
-                              1e-13, NULL);
-    Matrix missed = mat_sub(cx, shown, mat_mul(cx, model->C, *x));
-    mat_axpy(*x, 1, linalg_least_squares(cx, model->C, missed, 1e-13, NULL));
+    int n = model->A.rows;
+    Matrix rows = mat_vstack(cx, mat_sub(cx, mat_identity(cx, n), model->A), model->C);
+    Matrix targets = mat_vstack(cx, forced, shown);
+    double *units = natural_units(cx, model, (Matrix){0}),
+           *weights = NEW_ARRAY(cx, double, rows.rows);
+    mat_rescale(rows, NULL, units);
+    for (int i = 0; i < rows.rows; i++) {
+        double size = i < n ? units[i] : mat_norm(mat_rows(rows, i, 1));
+        weights[i] = size > 0 ? 1 / size : 1;
+    }
+    mat_rescale(rows, weights, NULL);
+    mat_rescale(targets, weights, NULL);
+
+    Matrix C = mat_rows(rows, n, y.rows), wanted = mat_rows(targets, n, y.rows);
+    *x = linalg_least_squares(cx, rows, targets, 1e-13, NULL);
+    mat_axpy(*x, 1,
+             linalg_least_squares(cx, C, mat_sub(cx, wanted, mat_mul(cx, C, *x)), 1e-13, NULL));
+    bool found = true;
     for (int i = 0; i < y.rows; i++)
-        if (!satisfies(mat_rows(model->C, i, 1), shown.data[i], *x))
-            return false;
-    return true;
+        found &= satisfies(mat_rows(C, i, 1), wanted.data[i], *x);
+    mat_rescale(*x, units, NULL);
+    return found;
 }

@@ -307,3 +307,17 @@ def test_no_safe_range_is_claimed_for_a_state_that_costs_nothing(daemon):
     model = {"A": [[0.5, 1], [0, 0.5]], "B": [1, 0]}
     saturation = daemon.run("lqr", model=model, Q=[1, 0], R=0, input_limits={"max": 1})["saturation"]
     assert (saturation["state_range"], saturation["safe_range"]) == (pytest.approx([2, 1]), None)
+
+
+@pytest.mark.parametrize("outputs", [False, True])
+def test_an_inline_models_units_change_neither_its_operating_point_nor_its_bound(daemon, outputs):
+    def design(x):
+        A = np.array([[0.9, 0.1], [0.1, 0.8]]) * np.outer(x, 1 / x)
+        model = {"A": A, "B": [0, x[1]], "W": x**2} | ({"C": [[1 / x[0], 0]]} if outputs else {})
+        plant = {"model": model, "Q": x**-2, "uncertainty": {"left": x**2, "right": [*(1e-4 / x**2), 1e-4]}}
+        job = daemon.job("lqr", **plant, setpoint=[10] if outputs else [10 * x[0], None])
+        point = job["result"]["operating_point"]
+        assert [*(point["x"] / x), *point["u"]] == pytest.approx([10, 10, 1])
+        return daemon.run("evaluate", **plant, controller=job["id"], include=[])["certificate"]["cost_bound"]
+
+    assert design(np.array([1e-6, 1e6])) == pytest.approx(design(np.ones(2)), rel=0.01)
