@@ -22,6 +22,12 @@ bool param_has(Params params, const char *name) {
     return value && !json_is_null(value);
 }
 
+void param_refuse(Params params, const char *const *names, const char *complaint) {
+    for (; *names; names++)
+        if (param_has(params, *names))
+            param_fail(params, *names, "%s", complaint);
+}
+
 json_t *param_json(Params params, const char *name) {
     if (!param_has(params, name)) {
         const char *path = param_path(params, name);
@@ -73,9 +79,25 @@ const char *param_text(Params params, const char *name) {
     return text;
 }
 
+int param_int_or(Params params, const char *name, int fallback) {
+    return param_has(params, name) ? param_int(params, name) : fallback;
+}
+
+int64_t param_int64_or(Params params, const char *name, int64_t fallback) {
+    return param_has(params, name) ? param_int64(params, name) : fallback;
+}
+
+double param_number_or(Params params, const char *name, double fallback) {
+    return param_has(params, name) ? param_number(params, name) : fallback;
+}
+
+const char *param_text_or(Params params, const char *name, const char *fallback) {
+    return param_has(params, name) ? param_text(params, name) : fallback;
+}
+
 const char *param_label(Params params, const char *name) {
     enum { MAX_LABEL_BYTES = 256 };
-    const char *label = param_has(params, name) ? param_text(params, name) : NULL;
+    const char *label = param_text_or(params, name, NULL);
     if (label && strlen(label) > MAX_LABEL_BYTES)
         param_fail(params, name, "is limited to %d bytes.", MAX_LABEL_BYTES);
     return label;

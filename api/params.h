@@ -26,6 +26,11 @@ int param_int(Params params, const char *name);
 int64_t param_int64(Params params, const char *name);
 double param_number(Params params, const char *name);
 const char *param_text(Params params, const char *name);
+// The same for optional members. The fallback is not echoed: see `param_set_default` for that.
+int param_int_or(Params params, const char *name, int fallback);
+int64_t param_int64_or(Params params, const char *name, int64_t fallback);
+double param_number_or(Params params, const char *name, double fallback);
+const char *param_text_or(Params params, const char *name, const char *fallback);
 // A caller's own name for something, which lists show and so must be short. NULL if it is absent.
 const char *param_label(Params params, const char *name);
 // The position of the member's text in the NULL-terminated `choices`.
@@ -42,6 +47,9 @@ Params param_item(Params params, const char *name, int index);
 Matrix param_matrix(Params params, const char *name, int rows, int cols);
 // A column. When `length` is given, one number stands for all its entries.
 Matrix param_vector(Params params, const char *name, int length);
+// Overwrites the column `values` from one number, or from an array in which null leaves an entry as
+// it is. An absent member leaves them all.
+void param_overwrite(Params params, const char *name, Matrix values);
 
 typedef enum { SYMMETRIC, SEMIDEFINITE, DEFINITE } Definiteness;
 
@@ -59,3 +67,5 @@ const char *param_path(Params params, const char *name);
 // Fails with ERROR_INVALID. The detail is the field's path, a space, and the formatted text.
 _Noreturn void param_fail(Params params, const char *name, const char *format, ...)
     PRINTF_LIKE(3, 4);
+// Fails likewise on the first of the NULL-terminated `names` that is given, if any is.
+void param_refuse(Params params, const char *const *names, const char *complaint);

@@ -154,6 +154,26 @@ Matrix param_vector(Params params, const char *name, int length) {
     return (Matrix){(int)mat_size(M), 1, M.data};
 }
 
+void param_overwrite(Params params, const char *name, Matrix values) {
+    if (!param_has(params, name))
+        return;
+    const json_t *given = param_json(params, name);
+    if (!json_is_array(given)) {
+        mat_assign(values, param_vector(params, name, values.rows));
+        return;
+    }
+    if (json_array_size(given) != (size_t)values.rows)
+        param_fail(params, name, "must have %d entries, but has %zu.", values.rows,
+                   json_array_size(given));
+    for (int i = 0; i < values.rows; i++) {
+        const json_t *entry = json_array_get(given, (size_t)i);
+        if (json_is_number(entry))
+            values.data[i] = json_number_value(entry);
+        else if (!json_is_null(entry))
+            param_fail(params, name, "must hold numbers or null, and entry [%d] is neither.", i);
+    }
+}
+
 // Each pair is judged on the scale of its own two coordinates, so units do not matter.
 static void require_symmetric(Params params, const char *name, Matrix M) {
     double rounding = 1e-14 * mat_max_abs(M);

@@ -48,25 +48,21 @@ const Field certificate_fields[] = {
     {0},
 };
 
-static double number_or(Params params, const char *name, double fallback) {
-    return param_has(params, name) ? param_number(params, name) : fallback;
-}
-
 static void read_set(Params given, const Model *model, Evidence *evidence) {
     int n = model->A.rows, p = model->B.cols;
     Uncertainty *set = &evidence->set;
     if (param_has(given, "left") || param_has(given, "right")) {
         set->left = param_weight(given, "left", n, SEMIDEFINITE);
         set->right = param_weight(given, "right", n + p, SEMIDEFINITE);
-        evidence->radius = number_or(given, "radius", 0);
+        evidence->radius = param_number_or(given, "radius", 0);
     } else if (param_has(given, "eps_A") || param_has(given, "eps_B")) {
-        *set = (Uncertainty){.eps_A = number_or(given, "eps_A", 0),
-                             .eps_B = number_or(given, "eps_B", 0)};
+        *set = (Uncertainty){.eps_A = param_number_or(given, "eps_A", 0),
+                             .eps_B = param_number_or(given, "eps_B", 0)};
     } else {
         param_fail(given, "eps_A", "or eps_B is required, or else left and right.");
     }
     evidence->has_set = true;
-    evidence->confidence = number_or(given, "confidence", evidence->confidence);
+    evidence->confidence = param_number_or(given, "confidence", evidence->confidence);
 }
 
 // The controller of a lagged model relies on the rows that only shift, so they cannot be in doubt.
@@ -84,7 +80,7 @@ static void confine_to_outputs(Params given, const Model *model, Uncertainty *se
 
 static bool test_rejects(Params diagnostics, const char *test) {
     return param_has(diagnostics, "p_values") &&
-           number_or(param_object(diagnostics, "p_values"), test, 1) < WHITENESS_LEVEL;
+           param_number_or(param_object(diagnostics, "p_values"), test, 1) < WHITENESS_LEVEL;
 }
 
 static const char *advice_on_residuals(const Plant *plant, Params diagnostics) {

@@ -137,7 +137,7 @@ static void write_names(Text *out, const Program *program, const char *before, c
 
 static void write_dt(Text *out, const Program *program, const char *before, const char *after) {
     text_put(out, before);
-    text_real(out, param_has(program->result, "dt") ? param_number(program->result, "dt") : 0);
+    text_real(out, param_number_or(program->result, "dt", 0));
     text_put(out, after);
 }
 

@@ -79,7 +79,7 @@ static void read_dynamics(Params fields, Model *model) {
     int n = model->A.rows;
     model->c = model_vector_or_zeros(fields, "c", n);
     model->W = covariance_or_identity(fields, "W", n);
-    model->dt = param_has(fields, "dt") ? param_number(fields, "dt") : 0;
+    model->dt = param_number_or(fields, "dt", 0);
 }
 
 // A controller rebuilds a lagged state from its own memory, so the model must be exactly that:

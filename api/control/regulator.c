@@ -43,33 +43,13 @@ Limits regulator_no_limits(Context *cx, int inputs) {
     return limits;
 }
 
-void regulator_read_some(Params params, const char *name, Matrix values) {
-    const json_t *given = param_json(params, name);
-    if (!json_is_array(given)) {
-        mat_assign(values, param_vector(params, name, values.rows));
-        return;
-    }
-    if (json_array_size(given) != (size_t)values.rows)
-        param_fail(params, name, "must have %d entries, but has %zu.", values.rows,
-                   json_array_size(given));
-    for (int i = 0; i < values.rows; i++) {
-        const json_t *entry = json_array_get(given, (size_t)i);
-        if (json_is_number(entry))
-            values.data[i] = json_number_value(entry);
-        else if (!json_is_null(entry))
-            param_fail(params, name, "must hold numbers or null, and entry [%d] is neither.", i);
-    }
-}
-
 Limits regulator_read_limits(Params params, const char *name, int count) {
     if (!param_has(params, name))
         return (Limits){0};
     Params given = param_object(params, name);
     Limits limits = regulator_no_limits(params.cx, count);
-    if (param_has(given, "min"))
-        regulator_read_some(given, "min", limits.min);
-    if (param_has(given, "max"))
-        regulator_read_some(given, "max", limits.max);
+    param_overwrite(given, "min", limits.min);
+    param_overwrite(given, "max", limits.max);
     for (int i = 0; i < count; i++)
         if (!(limits.min.data[i] < limits.max.data[i]))
             param_fail(given, "min", "must be below max, but entry [%d] is %g against %g.", i,

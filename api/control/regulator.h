@@ -29,8 +29,6 @@ extern const Field regulator_controller_fields[], regulator_point_fields[],
 
 // Limits that are present, and infinite.
 Limits regulator_no_limits(Context *cx, int inputs);
-// Overwrites `values` from one number, or from an array in which null leaves an entry as it is.
-void regulator_read_some(Params params, const char *name, Matrix values);
 // The member `name`, a {min, max} for `count` values; absent limits if there is none.
 Limits regulator_read_limits(Params params, const char *name, int count);
 // The roots of the diagonal of the inputs' covariance, as a column.

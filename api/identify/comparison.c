@@ -25,7 +25,7 @@ static Prediction read_nonlinear(Params params, Params model) {
     return (Prediction){source_read(params,
                                     columns_for(params, "outputs", outputs.names, outputs.count),
                                     columns_for(params, "inputs", inputs.names, inputs.count)),
-                        features, .dt = param_has(model, "dt") ? param_number(model, "dt") : 0};
+                        features, .dt = param_number_or(model, "dt", 0)};
 }
 
 static Prediction read_linear(Params params) {
@@ -43,7 +43,7 @@ static Prediction read_linear(Params params) {
 }
 
 Prediction prediction_read(Params params) {
-    int steps_ahead = param_has(params, "steps_ahead") ? param_int(params, "steps_ahead") : 0;
+    int steps_ahead = param_int_or(params, "steps_ahead", 0);
     Params model = {0};
     if (json_is_string(param_json(params, "model")))
         model = param_object(param_job_result(params, "model", "identify"), "model");

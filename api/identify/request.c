@@ -155,20 +155,14 @@ static void refuse_unused(Params params, const IdentifyRequest *request, int use
             param_fail(params, optional_fields[i].field,
                        "is not used by this fit with %s. It is for %s.", request->method,
                        optional_fields[i].users);
-    static const char *const of_inputs[] = {"input_lags", "delay", "feedback", "feedthrough",
-                                            "bootstrap_inputs"};
-    for (size_t i = 0; i < COUNT_OF(of_inputs) && request->source->log.inputs == 0; i++)
-        if (param_has(params, of_inputs[i]))
-            param_fail(params, of_inputs[i], "needs `inputs`.");
-}
-
-static int int_or(Params params, const char *name, int otherwise) {
-    return param_has(params, name) ? param_int(params, name) : otherwise;
+    if (request->source->log.inputs == 0)
+        param_refuse(params,
+                     CHOICES("input_lags", "delay", "feedback", "feedthrough", "bootstrap_inputs"),
+                     "needs `inputs`.");
 }
 
 static bool flag(Params params, const char *name, bool otherwise) {
-    if (!param_has(params, name))
-        param_set_default(params, name, json_boolean(otherwise));
+    param_set_default(params, name, json_boolean(otherwise));
     return param_bool(params, name);
 }
 
@@ -177,10 +171,9 @@ static Decision decision(Params params, const char *name) {
 }
 
 static CalibrationSettings read_calibration(Params params, uint64_t seed) {
-    if (!param_has(params, "confidence"))
-        param_set_default(params, "confidence", json_double(0.95));
+    param_set_default(params, "confidence", json_double(0.95));
     CalibrationSettings settings = {
-        param_number(params, "confidence"), int_or(params, "bootstrap_trials", 0),
+        param_number(params, "confidence"), param_int_or(params, "bootstrap_trials", 0),
         param_has(params, "bootstrap_inputs") &&
             strcmp(param_text(params, "bootstrap_inputs"), "white") == 0,
         seed};
@@ -201,8 +194,9 @@ static void require_regressors(Params params, const char *field, Lags lags) {
 }
 
 static ArxOrders read_orders(Params params, const Log *log) {
-    int outputs = int_or(params, "lags", CHOOSE), inputs = int_or(params, "input_lags", outputs);
-    int delay = int_or(params, "delay", inputs == CHOOSE ? CHOOSE : 0);
+    int outputs = param_int_or(params, "lags", CHOOSE),
+        inputs = param_int_or(params, "input_lags", outputs);
+    int delay = param_int_or(params, "delay", inputs == CHOOSE ? CHOOSE : 0);
     require_regressors(
         params,
         param_has(params, "lags")    ? "lags"
@@ -218,8 +212,8 @@ static OutputSettings read_subspace(Params params, const IdentifyRequest *reques
     OutputSettings settings = {request->keeps_arx
                                    ? SUBSPACE_METHODS
                                    : param_choice(params, "method", subspace_method_names),
-                               int_or(params, "order", 0),
-                               int_or(params, "horizon", 0),
+                               param_int_or(params, "order", 0),
+                               param_int_or(params, "horizon", 0),
                                request->linear.offset,
                                flag(params, "refine", request->keeps_arx),
                                decision(params, "feedback"),
@@ -279,9 +273,9 @@ static FeatureSettings read_features(Params params, const IdentifyRequest *reque
         Params library = param_object(params, "library");
         features.library =
             (Library){param_int(library, "polynomial"), param_int(library, "trigonometric")};
-        features.output_lags =
-            int_or(params, "lags", request->has_states ? 1 : int_or(params, "input_lags", 0));
-        features.input_lags = int_or(params, "input_lags", features.output_lags);
+        features.output_lags = param_int_or(
+            params, "lags", request->has_states ? 1 : param_int_or(params, "input_lags", 0));
+        features.input_lags = param_int_or(params, "input_lags", features.output_lags);
         features.feedthrough =
             request->has_states || log->inputs == 0 ? NO : decision(params, "feedthrough");
     }
@@ -306,7 +300,7 @@ IdentifyRequest *request_read(Params params, uint64_t seed) {
                    "give them as `states`.");
     if (param_has(params, "dt") && param_has(params, "time"))
         param_fail(params, "dt", "cannot be given with `time`, which sets it.");
-    request->dt = param_has(params, "dt") ? param_number(params, "dt") : 0;
+    request->dt = param_number_or(params, "dt", 0);
     request->source =
         source_read(params, source_columns(params, request->has_states ? "states" : "outputs"),
                     source_columns(params, "inputs"));
@@ -318,8 +312,7 @@ IdentifyRequest *request_read(Params params, uint64_t seed) {
         (LinearSettings){is(request, "lasso")   ? LASSO
                          : is(request, "ridge") ? RIDGE
                                                 : LEAST_SQUARES,
-                         param_bool(params, "offset"),
-                         param_has(params, "penalty") ? param_number(params, "penalty") : 0,
+                         param_bool(params, "offset"), param_number_or(params, "penalty", 0),
                          (uses & SPARSE) && flag(params, "debias", true)};
     if (uses & CALIBRATED)
         request->linear.calibration = read_calibration(params, seed);

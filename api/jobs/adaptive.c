@@ -67,9 +67,9 @@ static double prepare_state_feedback(Params given, const Plant *plant, Study *st
         param_fail(given, "strategy",
                    "needs a measured state. With outputs use drc or prediction.");
     model_require_inputs(given, "model", plant);
-    online_refuse(given, CHOICES("lags", "order", "step_size"), "applies only to output models.");
+    param_refuse(given, CHOICES("lags", "order", "step_size"), "applies only to output models.");
     if (study->strategy != ADAPTIVE_ROBUST && study->strategy != ADAPTIVE_OPTIMISM)
-        online_refuse(given, CHOICES("confidence"), "applies only to robust and optimism.");
+        param_refuse(given, CHOICES("confidence"), "applies only to robust and optimism.");
     AdaptiveSetup setup = online_read_adaptive(given, plant, study->strategy);
     AdaptiveSettings *settings = &study->adaptive;
     Model *truth = &study->truth;
@@ -132,10 +132,10 @@ static double prepare_outputs(Params given, const Plant *plant, Study *study) {
     OutputLearning *settings = &study->output;
     if (!model_has_outputs(model))
         param_fail(given, "strategy", "needs a model with outputs. Give C and V.");
-    online_refuse(given,
-                  CHOICES("S", "initial_gain", "operating_point", "offset", "input_limits",
-                          "exploration", "confidence", "forgetting"),
-                  "applies only to a model whose state is measured.");
+    param_refuse(given,
+                 CHOICES("S", "initial_gain", "operating_point", "offset", "input_limits",
+                         "exploration", "confidence", "forgetting"),
+                 "applies only to a model whose state is measured.");
     int p = model->B.cols, m = model->C.rows, regressors, warmup;
     double radius = linalg_spectral_radius(given.cx, model->A),
            horizon = (double)study->plan.horizon;
@@ -143,7 +143,7 @@ static double prepare_outputs(Params given, const Plant *plant, Study *study) {
         regressors = read_response_settings(given, plant, radius, study);
         warmup = 10 * MAX(regressors, (int)sqrt(horizon));
     } else {
-        online_refuse(given, CHOICES("Q", "R", "order", "step_size"), "has no part in prediction.");
+        param_refuse(given, CHOICES("Q", "R", "order", "step_size"), "has no part in prediction.");
         if (radius > 1 + 1e-6)
             param_fail(given, "model", "grows without bound: it has a pole of size %g.", radius);
         int lags = MIN((int)ceil(1.5 * log(horizon + 1)), (MAX_HISTORY - p) / (m + p));

@@ -64,7 +64,7 @@ static Matrix read_setpoint(Params request, const Plant *plant) {
     Matrix setpoint = mat_uninitialized(request.cx, model_measurements(&plant->model), 1);
     mat_fill(setpoint, NAN);
     if (json_is_array(given) || (json_is_number(given) && setpoint.rows == 1))
-        regulator_read_some(request, "setpoint", setpoint);
+        param_overwrite(request, "setpoint", setpoint);
     else if (!json_is_object(given))
         param_fail(request, "setpoint",
                    "must be {name: value}, or an array of %d: one per measurement.", setpoint.rows);
@@ -167,8 +167,8 @@ static DesignTask read_task(const Job *job, Plant plant, DesignMethod method) {
     task.predictor = param_has(request, "estimator")
                          ? strcmp(param_text(request, "estimator"), "predictor") == 0
                          : model_has_outputs(&plant.model) && mat_max_abs(plant.model.D) > 0;
-    task.fir_length = param_has(request, "fir_length") ? param_int(request, "fir_length") : 0;
-    task.draws = param_has(request, "draws") ? param_int(request, "draws") : DEFAULT_DRAWS;
+    task.fir_length = param_int_or(request, "fir_length", 0);
+    task.draws = param_int_or(request, "draws", DEFAULT_DRAWS);
     check_method(request, method, &task);
     return task;
 }

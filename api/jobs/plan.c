@@ -122,10 +122,8 @@ static Target read_target(const Job *job, const Plant *plant) {
     Params given = job->params;
     Target target = {TARGET_CERTIFICATE, 1, param_number(given, "confidence"), .seed = job->seed};
     if (param_has(given, "target_error")) {
-        static const char *const of_control[] = {"target_cost", "Q", "R", "S"};
-        for (size_t i = 0; i < COUNT_OF(of_control); i++)
-            if (param_has(given, of_control[i]))
-                param_fail(given, of_control[i], "cannot be given with `target_error`.");
+        param_refuse(given, CHOICES("target_cost", "Q", "R", "S"),
+                     "cannot be given with `target_error`.");
         target.kind = TARGET_ERROR;
         target.value = param_number(given, "target_error");
         return target;
@@ -142,15 +140,12 @@ static Target read_target(const Job *job, const Plant *plant) {
 
 static Matrix read_input_std(Params given, const Plant *plant) {
     int p = plant->model.B.cols;
-    static const char *const of_inputs[] = {"input_std", "K", "period"};
-    for (size_t i = 0; i < COUNT_OF(of_inputs) && p == 0; i++)
-        if (param_has(given, of_inputs[i]))
-            param_fail(given, of_inputs[i], "needs a plant with inputs.");
-    if (p == 0)
+    if (p == 0) {
+        param_refuse(given, CHOICES("input_std", "K", "period"), "needs a plant with inputs.");
         return mat_zeros(given.cx, 0, 1);
-    if (!param_has(given, "input_std"))
-        param_set_default(given, "input_std",
-                          plant->u.std.data ? json_vector(plant->u.std) : json_integer(1));
+    }
+    param_set_default(given, "input_std",
+                      plant->u.std.data ? json_vector(plant->u.std) : json_integer(1));
     Matrix std = param_vector(given, "input_std", p);
     for (int j = 0; j < p; j++)
         if (std.data[j] <= 0)
@@ -171,9 +166,9 @@ static void *prepare(Job *job, Demand *demand) {
                 model->W,
                 param_has(given, "K") ? param_matrix(given, "K", p, n) : mat_zeros(job->cx, p, n),
                 input_std,
-                param_has(given, "trajectory_length") ? param_int(given, "trajectory_length") : 0};
+                param_int_or(given, "trajectory_length", 0)};
     request->target = read_target(job, &plant);
-    request->period = param_has(given, "period") ? param_int(given, "period") : 0;
+    request->period = param_int_or(given, "period", 0);
     if (request->period > 0 && request->period < 2 * (n + p) + 1)
         param_fail(given, "period", "must be at least %d to excite every direction.",
                    2 * (n + p) + 1);

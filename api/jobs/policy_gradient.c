@@ -75,16 +75,14 @@ static void read_sampling(Params given, PolicySearch *search) {
     param_set_default(given, "horizon", json_integer(100));
     search->rollouts = param_int(given, "rollouts");
     search->horizon = param_int(given, "horizon");
-    search->exploration = param_has(given, "exploration") ? param_number(given, "exploration") : 0;
+    search->exploration = param_number_or(given, "exploration", 0);
     if (search->rollouts % POLICY_ROLLOUT_GROUP != 0)
         param_fail(given, "rollouts", "must be a multiple of %d.", POLICY_ROLLOUT_GROUP);
 }
 
 static void read_exact(Params given, PolicySearch *search) {
-    static const char *const unused[] = {"rollouts", "horizon", "exploration"};
-    for (size_t i = 0; i < COUNT_OF(unused); i++)
-        if (param_has(given, unused[i]))
-            param_fail(given, unused[i], "applies only to the methods zeroth_order and reinforce.");
+    param_refuse(given, CHOICES("rollouts", "horizon", "exploration"),
+                 "applies only to the methods zeroth_order and reinforce.");
     param_set_default(given, "iterations", json_integer(10000));
     param_set_default(given, "tolerance", json_double(1e-8));
     search->tolerance = param_number(given, "tolerance");
@@ -106,7 +104,7 @@ static void *prepare(Job *job, Demand *demand) {
         .W = plant.model.W,
         .weights = model_read_weights(given, &plant),
         .method = param_choice(given, "method", methods),
-        .step_size = param_has(given, "step_size") ? param_number(given, "step_size") : 0,
+        .step_size = param_number_or(given, "step_size", 0),
         .seed = job->seed,
     };
     param_weight(given, "R", p, DEFINITE);

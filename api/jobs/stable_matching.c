@@ -69,12 +69,6 @@ typedef struct {
     int *audited;                // NULL if there is none
 } Problem;
 
-static void refuse_fields(Params params, const char *const *names, const char *form) {
-    for (; *names; names++)
-        if (param_has(params, *names))
-            param_fail(params, *names, "does not go with %s. Remove it.", form);
-}
-
 static Roster enrol_all(Params params, const char *list, const char *noun) {
     Roster roster = roster_new(noun, NULL);
     for (int i = 0; i < (int)json_array_size(param_json(params, list)); i++) {
@@ -109,7 +103,8 @@ static int *read_matching(Params given, const Roster *agents, const Roster *arms
 }
 
 static double read_lists(Params params, Problem *problem) {
-    refuse_fields(params, CHOICES("capacities", "min_utility", "assignment"), "preference lists");
+    param_refuse(params, CHOICES("capacities", "min_utility", "assignment"),
+                 "does not go with preference lists. Remove it.");
     Roster agents = enrol_all(params, "agents", "agent"), arms = enrol_all(params, "arms", "arm");
     double entries = 0;
     problem->agents = param_json(params, "agents");
@@ -138,7 +133,8 @@ static int *read_assignment(Params params, int agents, int arms) {
 }
 
 static double read_utilities(Params params, Problem *problem) {
-    refuse_fields(params, CHOICES("agents", "arms", "matching"), "utilities");
+    param_refuse(params, CHOICES("agents", "arms", "matching"),
+                 "does not go with utilities. Remove it.");
     KnownMarket *market = &problem->market;
     Matrix own = param_matrix(params, "agent_utilities", ANY_SIZE, ANY_SIZE);
     if (mat_size(own) == 0)

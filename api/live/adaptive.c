@@ -68,8 +68,8 @@ static const Field description_fields[] = {
 
 // A plant of the right sizes, about which nothing is known.
 static Plant blank_plant(Params given) {
-    int n = param_has(given, "states") ? param_int(given, "states") : ANY_SIZE;
-    int p = param_has(given, "inputs") ? param_int(given, "inputs") : ANY_SIZE;
+    int n = param_int_or(given, "states", ANY_SIZE);
+    int p = param_int_or(given, "inputs", ANY_SIZE);
     if (param_has(given, "initial_gain")) {
         bool one_row = p == ANY_SIZE && n != 1 &&
                        json_is_number(json_array_get(param_json(given, "initial_gain"), 0));
@@ -98,7 +98,7 @@ static void create(Params given, uint64_t seed, void *argument) {
     if (settings->strategy == ADAPTIVE_KNOWN_B)
         settings->B = param_matrix(given, "B", n, p);
     else
-        online_refuse(given, CHOICES("B"), "applies only to the strategy known_b.");
+        param_refuse(given, CHOICES("B"), "applies only to the strategy known_b.");
     state->limits = regulator_read_limits(given, "input_limits", p);
     state->link = link_new(given, n, p);
     state->learner = adaptive_start(given.cx, settings, random_stream(seed, "learner", 0));

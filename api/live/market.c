@@ -73,15 +73,14 @@ static void create(Params params, uint64_t seed, void *state) {
     *market = (Market){
         .seed = seed,
         .policy = read_policy(params),
-        .half_life = param_has(params, "half_life") ? param_number(params, "half_life") : INFINITY,
+        .half_life = param_number_or(params, "half_life", INFINITY),
         .round = param_int64(params, "round"),
         .imported_rounds = param_int64(params, "round"),
         .sides[AGENTS].rewards = param_int64(params, "rewards"),
         .sides[ARMS].rewards = param_int64(params, "arm_rewards"),
         .sides[ARMS].beliefs.known_noise = NAN,
     };
-    market->sides[AGENTS].beliefs.known_noise =
-        param_has(params, "noise_std") ? param_number(params, "noise_std") : NAN;
+    market->sides[AGENTS].beliefs.known_noise = param_number_or(params, "noise_std", NAN);
     // One request cannot hold enough to pass the market's limit.
     Event members = market_read_members(params, market);
     market_carry_out(params.cx, state, &members);

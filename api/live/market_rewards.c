@@ -135,7 +135,7 @@ json_t *market_report_rewards(LiveRequest *request, void *state) {
 }
 
 static Observed read_summary(Params entry) {
-    int64_t count = param_has(entry, "count") ? param_int64(entry, "count") : 1;
+    int64_t count = param_int64_or(entry, "count", 1);
     Observed summary = {.count = count, .weight = (double)count};
     if (param_has(entry, "weight"))
         summary.weight = param_number(entry, "weight");

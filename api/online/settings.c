@@ -21,12 +21,6 @@ const Field online_point_fields[] = {
     {0},
 };
 
-void online_refuse(Params params, const char *const *names, const char *why) {
-    for (; *names; names++)
-        if (param_has(params, *names))
-            param_fail(params, *names, "%s", why);
-}
-
 const char *const *online_read_names(Params params, const char *name, char letter, int most,
                                      int *count) {
     const json_t *given = param_json(params, name);
@@ -117,11 +111,10 @@ AdaptiveSetup online_read_adaptive(Params params, const Plant *plant, AdaptiveSt
     settings->input_std = online_usual_dither(cx, plant, limits);
     settings->warmup = online_read_warmup(params, MAX(100, 10 * (n + p)), &settings->input_std);
     settings->forgetting = read_forgetting(params, 2 * n + p + 1);
-    settings->confidence =
-        param_has(params, "confidence") ? param_number(params, "confidence") : 0.95;
+    settings->confidence = param_number_or(params, "confidence", 0.95);
 
     if (strategy == ADAPTIVE_KNOWN_B) {
-        online_refuse(params, CHOICES("exploration"), "has no effect: known_b does not explore.");
+        param_refuse(params, CHOICES("exploration"), "has no effect: known_b does not explore.");
         return setup;
     }
     double usual = strategy == ADAPTIVE_CE ? 0.3 : strategy == ADAPTIVE_ROBUST ? 0.2 : 1;
@@ -139,7 +132,7 @@ json_t *online_uncertainty_json(Uncertainty set, double radius, double confidenc
 
 static InputSet read_input_set(Params params, int p) {
     if (param_has(params, "input_radius")) {
-        online_refuse(params, CHOICES("input_limits"), "cannot go with input_radius. Give one.");
+        param_refuse(params, CHOICES("input_limits"), "cannot go with input_radius. Give one.");
         return (InputSet){.radius = param_number(params, "input_radius")};
     }
     Limits box = regulator_read_limits(params, "input_limits", p);
@@ -179,8 +172,8 @@ ExploreSetup online_read_explore(Params params) {
     settings->active = strcmp(param_text(params, "strategy"), "active") == 0;
     settings->horizon = 1;
     if (!settings->active) {
-        online_refuse(params, CHOICES("state_limits", "plan_length", "beta", "warmup_steps"),
-                      "applies only to the strategy active.");
+        param_refuse(params, CHOICES("state_limits", "plan_length", "beta", "warmup_steps"),
+                     "applies only to the strategy active.");
         return setup;
     }
     param_set_default(params, "plan_length", json_integer(16));

@@ -64,8 +64,6 @@ extern const Field online_warmup_fields[], online_point_fields[];
     {"opportunities", FIELD_INTEGER, "Informative measurements that were taken at once."}
 // clang-format on
 
-// Fails if any of the NULL-terminated `names` is given. `why` ends the sentence "NAME ...".
-void online_refuse(Params params, const char *const *names, const char *why);
 // A NULL-terminated list, from names or from a count.
 const char *const *online_read_names(Params params, const char *name, char letter, int most,
                                      int *count);

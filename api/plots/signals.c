@@ -80,7 +80,7 @@ static int find_clock(const Dataset *dataset) {
 }
 
 static void read_rows(Params query, Excerpt *excerpt) {
-    excerpt->first = param_has(query, "first") ? param_int64(query, "first") : 0;
+    excerpt->first = param_int64_or(query, "first", 0);
     excerpt->end = excerpt->dataset.rows;
     if (param_has(query, "end"))
         excerpt->end = MIN(excerpt->end, param_int64(query, "end"));
