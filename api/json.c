@@ -87,13 +87,6 @@ json_t *json_vector(Matrix M) {
     return M.data ? json_doubles(M.data, mat_size(M)) : json_null();
 }
 
-json_t *json_band(Band band) {
-    size_t points = (size_t)band.points;
-    return JSON_OF(
-        {"p10", json_doubles(band.p10, points)}, {"median", json_doubles(band.median, points)},
-        {"p90", json_doubles(band.p90, points)}, {"mean", json_doubles(band.mean, points)});
-}
-
 json_t *json_add_members(json_t *object, const JsonMember *members) {
     // Taking a reference keeps a value whole if another owner later replaces it.
     for (; members->key; members++)

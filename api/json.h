@@ -31,7 +31,6 @@ json_t *json_ints(const int *values, size_t count);
 json_t *json_strings(const char *const *values, size_t count);
 json_t *json_matrix(Matrix M); // rows; null for an absent matrix
 json_t *json_vector(Matrix M); // flat; null for an absent matrix
-json_t *json_band(Band band);  // {p10, median, p90, mean}
 // A formatted string, in which bytes that are not UTF-8 become U+FFFD.
 json_t *json_printf(Context *cx, const char *format, ...) PRINTF_LIKE(2, 3);
 

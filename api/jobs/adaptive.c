@@ -1,5 +1,6 @@
 // The `adaptive` job: trials of a learner that controls, or predicts, a plant that it does not
 // know.
+#include "api/band.h"
 #include "api/job.h"
 #include "api/online/settings.h"
 #include "engine/control/lyapunov.h"
@@ -29,20 +30,20 @@ static const Field params[] = {
 
 static const Field curve_fields[] = {
     {"steps", FIELD_INTEGER, "Since the warm-up.", LIST},
-    {"regret", FIELD_OBJECT, "Up to then.", .fields = online_band_fields},
-    {"model_error", FIELD_OBJECT, "Of the estimate then in use.", .fields = online_band_fields},
+    {"regret", FIELD_OBJECT, "Up to then.", .fields = band_fields},
+    {"model_error", FIELD_OBJECT, "Of the estimate then in use.", .fields = band_fields},
     {0},
 };
 
 static const Field result[] = {
     {"strategy", FIELD_TEXT, "The strategy used."},
     {"regret", FIELD_OBJECT, "The cost above the optimal controller's or filter's, at the horizon.",
-     .fields = online_spread_fields},
+     .fields = band_point_fields},
     {"model_error", FIELD_OBJECT,
      "Frobenius norm, in [A B], the Markov parameters or the predictor's coefficients.",
-     .fields = online_spread_fields},
+     .fields = band_point_fields},
     {"cost", FIELD_OBJECT, "The true cost per step of the last gain, about its equilibrium.",
-     .fields = online_spread_fields},
+     .fields = band_point_fields},
     {"optimal_cost", FIELD_NUMBER, "The least such cost; for prediction, the least squared error."},
     {"fallback_share", FIELD_NUMBER, "Of trials in which the state ran away at least once."},
     {"diverged", FIELD_INTEGER, "Trials that overflowed. Their regret counts as infinite."},
@@ -200,14 +201,14 @@ static json_t *run(Job *job, void *prepared) {
         diverged += !isfinite(AT(record.regret, trial, last));
     }
     json_t *curve = JSON_OF({"steps", online_steps_json(record.steps, record.points)},
-                            {"regret", json_band(stats_band(cx, record.regret))},
-                            {"model_error", json_band(stats_band(cx, record.model_error))});
+                            {"regret", band_json(stats_band(cx, record.regret))},
+                            {"model_error", band_json(stats_band(cx, record.model_error))});
     int warmup = study->strategy >= STRATEGY_DRC ? study->output.warmup : study->adaptive.warmup;
     return JSON_OF(
         {"strategy", json_string(strategies[study->strategy])},
-        {"regret", online_spread_json(cx, record.regret, last)},
-        {"model_error", online_spread_json(cx, record.model_error, last)},
-        {"cost", record.final_cost.data ? online_spread_json(cx, record.final_cost, 0) : NULL},
+        {"regret", band_point_json(cx, record.regret, last)},
+        {"model_error", band_point_json(cx, record.model_error, last)},
+        {"cost", record.final_cost.data ? band_point_json(cx, record.final_cost, 0) : NULL},
         {"optimal_cost", json_double(record.optimal_cost)},
         {"fallback_share", json_double((double)fell_back / study->plan.trials)},
         {"diverged", json_integer(diverged)},

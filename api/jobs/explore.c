@@ -1,4 +1,5 @@
 // The `explore` job: trials of active or random data collection on a system given by its features.
+#include "api/band.h"
 #include "api/job.h"
 #include "api/online/settings.h"
 
@@ -19,9 +20,9 @@ static const Field params[] = {
 
 static const Field curve_fields[] = {
     {"samples", FIELD_INTEGER, "Steps so far.", LIST},
-    {"error", FIELD_OBJECT, "In the coefficients.", .fields = online_band_fields},
+    {"error", FIELD_OBJECT, "In the coefficients.", .fields = band_fields},
     {"excitation", FIELD_OBJECT, "The least eigenvalue of the features' Gram matrix.",
-     .fields = online_band_fields},
+     .fields = band_fields},
     {0},
 };
 
@@ -81,8 +82,8 @@ static json_t *run(Job *job, void *prepared) {
     }
     online_describe_explorer(cx, &study->setup, &record.explorer, reply);
     json_t *curve = JSON_OF({"samples", online_steps_json(record.steps, record.points)},
-                            {"error", json_band(error)},
-                            {"excitation", json_band(stats_band(cx, record.excitation))});
+                            {"error", band_json(error)},
+                            {"excitation", band_json(stats_band(cx, record.excitation))});
     return JSON_ADD(reply, {"curve", curve});
 }
 

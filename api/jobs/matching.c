@@ -1,4 +1,5 @@
 // The `matching` job: simulates agents that learn their preferences on a matching platform.
+#include "api/band.h"
 #include "api/job.h"
 #include "api/matching/algorithms.h"
 #include "api/matching/indexed.h"
@@ -33,14 +34,6 @@ static const Field param_fields[] = {
     {"noise_std", FIELD_NUMBER, "Of Gaussian rewards; 1 if absent.", .min = 0, .max = MAX_REWARD},
     {"misreport", FIELD_OBJECT, "One agent that submits a fixed ranking and does not learn.",
      .fields = misreport_fields},
-    {0},
-};
-
-static const Field band_fields[] = {
-    {"p10", FIELD_NUMBER, "The 10th percentile over trials.", LIST},
-    {"median", FIELD_NUMBER, "The median.", LIST},
-    {"p90", FIELD_NUMBER, "The 90th percentile.", LIST},
-    {"mean", FIELD_NUMBER, "The mean.", LIST},
     {0},
 };
 
@@ -199,7 +192,7 @@ static json_t *final_regrets(Regret regret, int agents) {
 static json_t *regret_curves(Regret regret, int agents) {
     json_t *list = json_array();
     for (int agent = 0; agent < agents; agent++)
-        json_array_append(list, json_band(regret.curves[agent]));
+        json_array_append(list, band_json(regret.curves[agent]));
     return list;
 }
 
@@ -250,7 +243,7 @@ static json_t *run(Job *job, void *prepared) {
         {"curve", JSON_OF({"round", json_doubles(outcome.rounds, (size_t)experiment->points)},
                           {"optimal", regret_curves(outcome.optimal, agents)},
                           {"pessimal", regret_curves(outcome.pessimal, agents)},
-                          {"stable_share", json_band(outcome.stable_share)})});
+                          {"stable_share", band_json(outcome.stable_share)})});
 }
 
 const JobType matching_job = {

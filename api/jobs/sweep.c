@@ -1,5 +1,6 @@
 // sweep: any job over a grid of settings and many seeds, with all the samples that it took. Mania's
 // thesis (section 2.3) asks that methods be judged this way.
+#include "api/band.h"
 #include "api/problem.h"
 #include "api/submission.h"
 #include "api/sweep/summary.h"
@@ -29,14 +30,6 @@ static const Field params_fields[] = {
     {0},
 };
 
-static const Field spread_fields[] = {
-    {"p10", FIELD_NUMBER, "The 10th percentile over seeds."},
-    {"median", FIELD_NUMBER, "The median."},
-    {"p90", FIELD_NUMBER, "The 90th percentile."},
-    {"mean", FIELD_NUMBER, "The mean."},
-    {0},
-};
-
 static const Field point_fields[] = {
     {"params", FIELD_OBJECT, "The grid's values here."},
     {"jobs", FIELD_TEXT, "The runs, in the order of `seeds`.", LIST},
@@ -44,10 +37,10 @@ static const Field point_fields[] = {
     {"error", FIELD_OBJECT, "Why the first of those failed.", .fields = problem_fields},
     {"scores", FIELD_NUMBER, "Each run's score.", LIST},
     {"score", FIELD_OBJECT, "Over all runs, counting one that failed as the worst.",
-     .fields = spread_fields},
+     .fields = band_point_fields},
     {"success_rate", FIELD_NUMBER, "The share of all runs whose score reached the threshold."},
     {"samples_to_threshold", FIELD_OBJECT, "What reaching it took; null where runs never did.",
-     .fields = spread_fields},
+     .fields = band_point_fields},
     {"samples", FIELD_NUMBER, "What its runs spent in all."},
     {"curve", FIELD_OBJECT, "The runs' curves: the x axis, then percentiles of each series."},
     {0},

@@ -213,28 +213,6 @@ void online_describe_explorer(Context *cx, const ExploreSetup *setup, const Expl
 
 // Trials
 
-const Field online_spread_fields[] = {
-    {"p10", FIELD_NUMBER, "The 10th percentile over trials."},
-    {"median", FIELD_NUMBER, "The median."},
-    {"p90", FIELD_NUMBER, "The 90th percentile."},
-    {"mean", FIELD_NUMBER, "The mean."},
-    {0},
-};
-
-const Field online_band_fields[] = {
-    {"p10", FIELD_NUMBER, "The 10th percentile over trials.", LIST},
-    {"median", FIELD_NUMBER, "The median.", LIST},
-    {"p90", FIELD_NUMBER, "The 90th percentile.", LIST},
-    {"mean", FIELD_NUMBER, "The mean.", LIST},
-    {0},
-};
-
-json_t *online_spread_json(Context *cx, Matrix samples, int column) {
-    Band band = stats_band(cx, mat_block(cx, samples, 0, column, samples.rows, 1));
-    return JSON_OF({"p10", json_double(band.p10[0])}, {"median", json_double(band.median[0])},
-                   {"p90", json_double(band.p90[0])}, {"mean", json_double(band.mean[0])});
-}
-
 json_t *online_steps_json(const int64_t *steps, int count) {
     json_t *array = json_array();
     for (int i = 0; i < count; i++)

@@ -89,9 +89,6 @@ ExploreSetup online_read_explore(Params params);
 // Adds the members of EXPLORER_RESULT_FIELDS to `reply`. The model needs enough samples.
 void online_describe_explorer(Context *cx, const ExploreSetup *setup, const Explorer *explorer,
                               json_t *reply);
-// {p10, median, p90, mean} of one column, which has a row for each trial.
-extern const Field online_spread_fields[], online_band_fields[];
-json_t *online_spread_json(Context *cx, Matrix samples, int column);
 json_t *online_steps_json(const int64_t *steps, int count);
 // {confidence, left, right, radius}
 json_t *online_uncertainty_json(Uncertainty set, double radius, double confidence);

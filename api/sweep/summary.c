@@ -1,5 +1,7 @@
 #include "api/sweep/summary.h"
 
+#include "api/band.h"
+
 #include <string.h>
 
 enum { CURVE_POINTS = 100, MAX_SERIES = 16 };
@@ -139,15 +141,9 @@ static json_t *percentile_curves(Context *cx, const Run *runs, int count) {
                 AT(samples, samples.rows, i) = value_at(run, values, axis.data[i]);
             samples.rows += values != NULL;
         }
-        JSON_ADD(curve, {series->name, json_band(stats_band(cx, samples))});
+        JSON_ADD(curve, {series->name, band_json(stats_band(cx, samples))});
     }
     return curve;
-}
-
-static json_t *spread(Context *cx, Matrix values) {
-    Band band = stats_band(cx, values);
-    return JSON_OF({"p10", json_double(*band.p10)}, {"median", json_double(*band.median)},
-                   {"p90", json_double(*band.p90)}, {"mean", json_double(*band.mean)});
 }
 
 static bool reaches(const Scoring *scoring, double score) {
@@ -174,9 +170,10 @@ static void add_scores(Context *cx, PointSummary *summary, const Scoring *scorin
         successes += reaches(scoring, runs[i].score);
         needed.data[i] = by_samples ? samples_to_threshold(scoring, &runs[i]) : NAN;
     }
-    JSON_ADD(summary->json, {"scores", json_vector(scores)}, {"score", spread(cx, scores)},
+    JSON_ADD(summary->json, {"scores", json_vector(scores)},
+             {"score", band_point_json(cx, scores, 0)},
              {"success_rate", isnan(scoring->threshold) ? NULL : json_double(successes / count)},
-             {"samples_to_threshold", by_samples ? spread(cx, needed) : NULL});
+             {"samples_to_threshold", by_samples ? band_point_json(cx, needed, 0) : NULL});
     summary->merit = sign * stats_quantile(scores.data, (size_t)count, 0.5);
 }
 
