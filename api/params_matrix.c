@@ -143,9 +143,7 @@ Matrix param_vector(Params params, const char *name, int length) {
     Given given = read_any_form(params, name);
     Matrix M = given.values;
     if (given.form == FORM_NUMBER && length != ANY_SIZE) {
-        Matrix filled = mat_uninitialized(params.cx, length, 1);
-        mat_fill(filled, M.data[0]);
-        return filled;
+        return mat_filled(params.cx, length, 1, M.data[0]);
     }
     if (M.rows > 1 && M.cols > 1)
         param_fail(params, name, "must be a flat array, but is %s.", shape_of(params.cx, given));

@@ -152,8 +152,7 @@ static void warn_if_fragile(Context *cx, const Design *design, json_t *warnings)
 static Matrix state_range(Context *cx, const Design *design, Matrix headroom) {
     int steps = MAX(design->task->horizon, 1);
     const Matrix *gains = design->task->horizon > 0 ? design->schedule.gains : &design->K;
-    Matrix range = mat_uninitialized(cx, design->servo.model->A.rows, 1);
-    mat_fill(range, INFINITY);
+    Matrix range = mat_filled(cx, design->servo.model->A.rows, 1, INFINITY);
     for (int t = 0; t < steps; t++)
         for (int i = 0; i < headroom.rows; i++)
             for (int j = 0; j < range.rows; j++)

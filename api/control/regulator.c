@@ -37,10 +37,7 @@ const Field regulator_poles_fields[] = {
 };
 
 Limits regulator_no_limits(Context *cx, int inputs) {
-    Limits limits = {mat_uninitialized(cx, inputs, 1), mat_uninitialized(cx, inputs, 1)};
-    mat_fill(limits.min, -INFINITY);
-    mat_fill(limits.max, INFINITY);
-    return limits;
+    return (Limits){mat_filled(cx, inputs, 1, -INFINITY), mat_filled(cx, inputs, 1, INFINITY)};
 }
 
 Limits regulator_read_limits(Params params, const char *name, int count) {

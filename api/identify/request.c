@@ -243,8 +243,7 @@ static OutputSettings read_subspace(Params params, const IdentifyRequest *reques
 }
 
 static double *read_point(Params params, const Log *log) {
-    Matrix point = mat_uninitialized(params.cx, 1, log_columns(log));
-    mat_fill(point, NAN);
+    Matrix point = mat_filled(params.cx, 1, log_columns(log), NAN);
     if (!param_has(params, "linearize_at"))
         return point.data;
     Params given = param_object(params, "linearize_at");

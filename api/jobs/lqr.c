@@ -61,8 +61,7 @@ static Matrix read_setpoint(Params request, const Plant *plant) {
     if (!param_has(request, "setpoint"))
         return (Matrix){0};
     json_t *given = param_json(request, "setpoint"), *value = NULL;
-    Matrix setpoint = mat_uninitialized(request.cx, model_measurements(&plant->model), 1);
-    mat_fill(setpoint, NAN);
+    Matrix setpoint = mat_filled(request.cx, model_measurements(&plant->model), 1, NAN);
     if (json_is_array(given) || (json_is_number(given) && setpoint.rows == 1))
         param_overwrite(request, "setpoint", setpoint);
     else if (!json_is_object(given))

@@ -145,8 +145,7 @@ static AdaptiveLoop learn(LiveRequest *request, State *state, Samples samples, c
     RowLayout row = adaptive_layout(&setup->settings);
     AdaptiveLoop loop = adaptive_loop_new(cx, &setup->settings, &state->learner, 1);
     Matrix point = mat_vstack(cx, mat_vstack(cx, setup->x, setup->u), setup->x);
-    Matrix values = mat_uninitialized(cx, row.width, 1);
-    mat_fill(values, 1);
+    Matrix values = mat_filled(cx, row.width, 1, 1);
     if (samples.new_run)
         state->check.known = 0;
     for (int t = 0; t < samples.transitions.rows; t++) {

@@ -1,6 +1,7 @@
 #include "api/online/link.h"
 
 #include "api/online/settings.h"
+#include "engine/core/hash.h"
 
 #include <inttypes.h>
 
@@ -73,12 +74,8 @@ void link_archive_symmetric(Archive *archive, Matrix *M) {
     }
 }
 
-// FNV-1a.
 static uint64_t digest_of(uint64_t hash, Matrix M) {
-    const unsigned char *bytes = (const unsigned char *)M.data;
-    for (size_t i = 0; i < mat_size(M) * sizeof(double); i++)
-        hash = (hash ^ bytes[i]) * 0x100000001b3;
-    return hash;
+    return hash_bytes(hash, M.data, mat_size(M) * sizeof(double));
 }
 
 static void require_plausible(Params body, const char *name, Matrix rows, Limits range) {
@@ -115,10 +112,6 @@ static Samples admit(Params body, PlantLink *link, int steps, uint64_t digest) {
     return samples;
 }
 
-static Matrix as_row(Matrix vector) {
-    return (Matrix){1, vector.rows, vector.data};
-}
-
 Samples link_take_step(Params body, PlantLink *link) {
     Context *cx = body.cx;
     Matrix state = param_matrix(body, "state", link->n, 1);
@@ -130,7 +123,7 @@ Samples link_take_step(Params body, PlantLink *link) {
     if (samples.repeated)
         return samples;
     Matrix before = mat_vstack(cx, link->state, applied.data ? applied : link->input);
-    samples.transitions = mat_rows(as_row(mat_vstack(cx, before, state)), 0, !samples.new_run);
+    samples.transitions = mat_rows(mat_as_row(mat_vstack(cx, before, state)), 0, !samples.new_run);
     link->state = state;
     return samples;
 }
@@ -151,7 +144,7 @@ Samples link_take_batch(Params body, PlantLink *link) {
     Samples samples = admit(body, link, count, digest_of(digest_of('b', states), inputs));
     if (samples.repeated)
         return samples;
-    Matrix before = mat_vstack(cx, as_row(mat_vstack(cx, link->state, link->input)),
+    Matrix before = mat_vstack(cx, mat_as_row(mat_vstack(cx, link->state, link->input)),
                                mat_hstack(cx, states, inputs));
     Matrix transitions = mat_hstack(cx, mat_rows(before, 0, count), states);
     samples.transitions = mat_rows(transitions, samples.new_run, count - samples.new_run);

@@ -37,12 +37,6 @@ const char *const *online_read_names(Params params, const char *name, char lette
     return names;
 }
 
-static Matrix filled(Context *cx, int length, double value) {
-    Matrix vector = mat_uninitialized(cx, length, 1);
-    mat_fill(vector, value);
-    return vector;
-}
-
 static Matrix vector_or(Params params, const char *name, Matrix fallback) {
     return param_has(params, name) ? param_vector(params, name, fallback.rows) : fallback;
 }
@@ -83,7 +77,7 @@ static void read_point(Params params, const Plant *plant, AdaptiveSetup *setup) 
 }
 
 Matrix online_usual_dither(Context *cx, const Plant *plant, Limits limits) {
-    Matrix dither = filled(cx, plant->model.B.cols, 1);
+    Matrix dither = mat_filled(cx, plant->model.B.cols, 1, 1);
     for (int i = 0; i < dither.rows; i++) {
         if (plant->u.std.data && plant->u.std.data[i] > 0)
             dither.data[i] = plant->u.std.data[i];

@@ -22,6 +22,12 @@ Matrix mat_zeros(Context *cx, int rows, int cols) {
     return M;
 }
 
+Matrix mat_filled(Context *cx, int rows, int cols, double value) {
+    Matrix M = mat_uninitialized(cx, rows, cols);
+    mat_fill(M, value);
+    return M;
+}
+
 Matrix mat_identity(Context *cx, int n) {
     Matrix M = mat_zeros(cx, n, n);
     mat_add_identity(M, 1);

@@ -26,7 +26,13 @@ static inline Matrix mat_rows(Matrix M, int first, int count) {
     return (Matrix){count, M.cols, mat_row(M, first)};
 }
 
+// A view of all the entries as one row.
+static inline Matrix mat_as_row(Matrix M) {
+    return (Matrix){1, M.rows * M.cols, M.data};
+}
+
 Matrix mat_zeros(Context *cx, int rows, int cols);
+Matrix mat_filled(Context *cx, int rows, int cols, double value);
 Matrix mat_uninitialized(Context *cx, int rows, int cols);
 Matrix mat_identity(Context *cx, int n);
 Matrix mat_diagonal(Context *cx, int n, const double *entries);

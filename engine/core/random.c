@@ -1,19 +1,14 @@
 // xoshiro256++ is from Blackman and Vigna, "Scrambled linear pseudorandom number generators".
 #include "engine/core/random.h"
 
+#include "engine/core/hash.h"
+
 #include <Random123/philox.h>
 #include <math.h>
 #include <string.h>
 
-static uint64_t hash_purpose(const char *purpose) {
-    uint64_t hash = 0xcbf29ce484222325; // FNV-1a
-    for (; *purpose; purpose++)
-        hash = (hash ^ (unsigned char)*purpose) * 0x100000001b3;
-    return hash;
-}
-
 Random random_stream(uint64_t seed, const char *purpose, uint64_t index) {
-    philox4x64_key_t key = {{seed, hash_purpose(purpose)}};
+    philox4x64_key_t key = {{seed, hash_text(purpose)}};
     philox4x64_ctr_t bits = philox4x64((philox4x64_ctr_t){{index}}, key);
     return (Random){{bits.v[0], bits.v[1], bits.v[2], bits.v[3]}, NAN};
 }

@@ -15,7 +15,7 @@ void stats_sort(double *values, size_t count) {
     qsort(values, count, sizeof *values, ascending);
 }
 
-double stats_quantile_sorted(const double *sorted, size_t count, double probability) {
+static double quantile_of_sorted(const double *sorted, size_t count, double probability) {
     if (count == 0)
         return NAN;
     double position = probability * (double)(count - 1);
@@ -28,7 +28,7 @@ double stats_quantile_sorted(const double *sorted, size_t count, double probabil
 
 double stats_quantile(double *values, size_t count, double probability) {
     stats_sort(values, count);
-    return stats_quantile_sorted(values, count, probability);
+    return quantile_of_sorted(values, count, probability);
 }
 
 Band stats_band(Context *cx, Matrix samples) {
@@ -44,17 +44,21 @@ Band stats_band(Context *cx, Matrix samples) {
             sum += values[trial];
         band.mean[point] = sum / (double)trials;
         band.p10[point] = stats_quantile(values, trials, 0.1);
-        band.median[point] = stats_quantile_sorted(values, trials, 0.5);
-        band.p90[point] = stats_quantile_sorted(values, trials, 0.9);
+        band.median[point] = quantile_of_sorted(values, trials, 0.5);
+        band.p90[point] = quantile_of_sorted(values, trials, 0.9);
     }
     arena_release(cx, mark);
     return band;
 }
 
+static double log_gamma(double x) {
+    int sign;
+    return lgamma_r(x, &sign);
+}
+
 // x^a e^-x / Gamma(a), which is x times the density of the gamma distribution.
 static double gamma_kernel(double a, double x) {
-    int sign;
-    return exp(a * log(x) - x - lgamma_r(a, &sign));
+    return exp(a * log(x) - x - log_gamma(a));
 }
 
 typedef struct {
@@ -107,6 +111,35 @@ double stats_chi_square_quantile(double probability, double dof) {
             break;
     }
     return 2 * x;
+}
+
+// P(X <= x) for X ~ Beta(a, b), by Lentz's evaluation of the continued fraction.
+static double beta_probability(double x, double a, double b) {
+    if (x > (a + 1) / (a + b + 2))
+        return 1 - beta_probability(1 - x, b, a);
+    double c = 1, d = 1 / (1 - (a + b) * x / (a + 1)), fraction = d;
+    for (int term = 2; term < 20000; term++) {
+        double m = floor(term / 2.0);
+        double step = term % 2 == 0 ? m * (b - m) : -(a + m) * (a + b + m);
+        step *= x / ((a + term - 1) * (a + term));
+        d = 1 / (1 + step * d);
+        c = 1 + step / c;
+        fraction *= c * d;
+        if (term % 2 == 1 && fabs(c * d - 1) < 1e-12)
+            break;
+    }
+    double log_beta = log_gamma(a) + log_gamma(b) - log_gamma(a + b);
+    return exp(a * log(x) + b * log1p(-x) - log_beta) * fraction / a;
+}
+
+double stats_chi_square_ratio_quantile(double probability, double above, double below) {
+    double low = -40, high = 40;
+    while (high - low > 1e-9) {
+        double middle = (low + high) / 2;
+        bool under = beta_probability(1 / (1 + exp(-middle)), above / 2, below / 2) < probability;
+        *(under ? &low : &high) = middle;
+    }
+    return exp(high);
 }
 
 // Newton's method on the log of the tail, which is concave, from a start beyond the root.

@@ -5,9 +5,7 @@
 
 // Sorts ascending, with NaN last.
 void stats_sort(double *values, size_t count);
-// Interpolates linearly, as NumPy does. NaN for an empty sample.
-double stats_quantile_sorted(const double *sorted, size_t count, double probability);
-// The same, sorting `values` in place first.
+// Sorts `values` in place, and interpolates linearly, as NumPy does. NaN for an empty sample.
 double stats_quantile(double *values, size_t count, double probability);
 
 // A curve's spread over trials: one entry per point.
@@ -22,4 +20,6 @@ Band stats_band(Context *cx, Matrix samples);
 // P(X > x), accurate far into the tail.
 double stats_chi_square_tail(double x, double dof);
 double stats_chi_square_quantile(double probability, double dof);
+// Of the ratio of two independent chi-squares, with these degrees of freedom.
+double stats_chi_square_ratio_quantile(double probability, double above, double below);
 double stats_normal_quantile(double probability);

@@ -178,8 +178,7 @@ int filter_settling_rows(const Filter *filter) {
 }
 
 Matrix filter_errors(Context *cx, const Filter *filter, const Chunk *chunk, int known) {
-    Matrix errors = mat_uninitialized(cx, chunk->values.rows, filter->C.rows);
-    mat_fill(errors, NAN);
+    Matrix errors = mat_filled(cx, chunk->values.rows, filter->C.rows, NAN);
     for (Stretch stretch = {0}; log_next_stretch(chunk, &stretch);) {
         ArenaMark mark = arena_mark(cx);
         Matrix rows = log_stretch_rows(chunk, stretch);

@@ -194,8 +194,7 @@ static void walk_row(Context *cx, Walk *walk, const Chunk *chunk, int t, Matrix 
 
 static void walk_chunk(Context *cx, const Chunk *chunk, void *argument) {
     Walk *walk = argument;
-    Matrix predictions = mat_uninitialized(cx, chunk->values.rows, walk->log->outputs);
-    mat_fill(predictions, NAN);
+    Matrix predictions = mat_filled(cx, chunk->values.rows, walk->log->outputs, NAN);
     for (int t = 0; t < predictions.rows; t++) {
         if (walk->states.rows > 1 || t % 256 == 0)
             context_poll(cx);

@@ -112,8 +112,7 @@ static int choose_lags(Context *cx, const Log *log, const FeatureSettings *featu
         if (size > SEARCHED_FEATURES || 2 * size > (double)search.split)
             break;
     }
-    search.held_out_fits = mat_uninitialized(cx, most, log->outputs);
-    mat_fill(search.held_out_fits, NAN);
+    search.held_out_fits = mat_filled(cx, most, log->outputs, NAN);
     parallel_for(cx, most, attempt_lags, &search);
     for (int i = 1; i < most; i++)
         if (search.errors[i] * MARGIN < search.errors[chosen])

@@ -10,41 +10,6 @@
 #define TRACY_WIDOM_SCALE 0.186054
 #define TRACY_WIDOM_SHIFT 9.84801
 
-static double log_gamma(double x) {
-    int sign;
-    return lgamma_r(x, &sign);
-}
-
-// P(X <= x) for X ~ Beta(a, b), by Lentz's evaluation of the continued fraction.
-static double beta_probability(double x, double a, double b) {
-    if (x > (a + 1) / (a + b + 2))
-        return 1 - beta_probability(1 - x, b, a);
-    double c = 1, d = 1 / (1 - (a + b) * x / (a + 1)), fraction = d;
-    for (int term = 2; term < 20000; term++) {
-        double m = floor(term / 2.0);
-        double step = term % 2 == 0 ? m * (b - m) : -(a + m) * (a + b + m);
-        step *= x / ((a + term - 1) * (a + term));
-        d = 1 / (1 + step * d);
-        c = 1 + step / c;
-        fraction *= c * d;
-        if (term % 2 == 1 && fabs(c * d - 1) < 1e-12)
-            break;
-    }
-    double log_beta = log_gamma(a) + log_gamma(b) - log_gamma(a + b);
-    return exp(a * log(x) + b * log1p(-x) - log_beta) * fraction / a;
-}
-
-// The quantile of the ratio of two independent chi-squares.
-static double chi_square_ratio_quantile(double probability, double above, double below) {
-    double low = -40, high = 40;
-    while (high - low > 1e-9) {
-        double middle = (low + high) / 2;
-        bool under = beta_probability(1 / (1 + exp(-middle)), above / 2, below / 2) < probability;
-        *(under ? &low : &high) = middle;
-    }
-    return exp(high);
-}
-
 double radius_fixed(int targets, int regressors, int64_t dof, double confidence) {
     if (dof < targets)
         return INFINITY;
@@ -54,7 +19,7 @@ double radius_fixed(int targets, int regressors, int64_t dof, double confidence)
     if (few == 0)
         return 0;
     if (few == 1)
-        return freedom * chi_square_ratio_quantile(confidence, many, freedom - targets + 1);
+        return freedom * stats_chi_square_ratio_quantile(confidence, many, freedom - targets + 1);
     double size = freedom + regressors - 1;
     double gamma = 2 * asin(sqrt((few - 0.5) / size)), phi = 2 * asin(sqrt((many - 0.5) / size));
     if (dof == targets) // the two angles then sum to pi, where the approximation has its pole

@@ -1,17 +1,15 @@
 // A chained hash table from ids to slots.
 #include "engine/matching/directory.h"
 
+#include "engine/core/hash.h"
 #include "engine/matching/seats.h"
 #include "engine/matching/sparse.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// FNV-1a.
 static int *chain_of(const Directory *directory, const char *id) {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (; *id; id++)
-        hash = (hash ^ (unsigned char)*id) * 0x100000001b3;
+    uint64_t hash = hash_text(id);
     return &directory->chains[(uint32_t)(hash ^ hash >> 32) % (uint32_t)directory->chain_count];
 }
 

@@ -28,7 +28,7 @@ bool explore_learn(Context *cx, const ExploreSettings *settings, Explorer *explo
     const FeatureMap *map = &settings->system.features;
     ArenaMark mark = arena_mark(cx);
     Matrix point = mat_vstack(cx, x, input), row = mat_uninitialized(cx, 1, map->count + x.rows);
-    features_evaluate(cx, map, (Matrix){1, point.rows, point.data}, row);
+    features_evaluate(cx, map, mat_as_row(point), row);
     for (int i = 0; i < x.rows; i++)
         row.data[map->count + i] = next.data[i] - (settings->system.increment ? x.data[i] : 0);
     bool usable = mat_max_abs(row) < 1e100;
@@ -118,6 +118,6 @@ void explore_decide(Context *cx, const ExploreSettings *settings, Explorer *expl
         return;
     }
     ArenaMark mark = arena_mark(cx);
-    decide_actively(cx, settings, explorer, x, (Matrix){1, input.rows, input.data});
+    decide_actively(cx, settings, explorer, x, mat_as_row(input));
     arena_release(cx, mark);
 }

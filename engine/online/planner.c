@@ -133,15 +133,11 @@ static void score(Context *cx, const PlanningProblem *problem, Matrix sequences,
     arena_release(cx, mark);
 }
 
-static Matrix as_row(Matrix M) {
-    return (Matrix){1, M.rows * M.cols, M.data};
-}
-
 Matrix planner_predict(Context *cx, const PlanningProblem *problem, Matrix inputs) {
     Matrix states = mat_uninitialized(cx, inputs.rows, problem->coefficients.rows);
     Batch batch = batch_new(cx, problem, 1);
     for (int t = 0; t < inputs.rows; t++) {
-        batch_step(cx, problem, batch, as_row(inputs), t);
+        batch_step(cx, problem, batch, mat_as_row(inputs), t);
         memcpy(mat_row(states, t), batch.points.data, states.cols * sizeof(double));
     }
     return states;
@@ -210,7 +206,8 @@ double planner_search(Context *cx, const PlanningProblem *problem, Random *rando
 static Matrix ascent(Context *cx, const PlanningProblem *problem, Matrix inputs) {
     const FeatureSystem *system = problem->system;
     int n = problem->coefficients.rows, p = inputs.cols;
-    Matrix before = mat_vstack(cx, as_row(problem->start), planner_predict(cx, problem, inputs));
+    Matrix before =
+        mat_vstack(cx, mat_as_row(problem->start), planner_predict(cx, problem, inputs));
     Matrix points = mat_hstack(cx, mat_rows(before, 0, inputs.rows), inputs);
     Matrix features = mat_uninitialized(cx, inputs.rows, system->features.count);
     features_evaluate(cx, &system->features, points, features);
@@ -265,7 +262,7 @@ static double line_search(Context *cx, const PlanningProblem *problem, Matrix in
 
 double planner_polish(Context *cx, const PlanningProblem *problem, Matrix inputs) {
     double best;
-    score(cx, problem, as_row(inputs), &best);
+    score(cx, problem, mat_as_row(inputs), &best);
     for (int round = 0; round < POLISH_ROUNDS; round++) {
         ArenaMark mark = arena_mark(cx);
         double before = best;
