@@ -80,11 +80,6 @@ void archive_bool(Archive *archive, bool *value) {
         *value = number != 0;
 }
 
-void archive_ints(Archive *archive, int *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        archive_int(archive, &values[i]);
-}
-
 void archive_doubles(Archive *archive, double *values, size_t count) {
     uint64_t bits;
     if (archive->loading) {
@@ -131,15 +126,6 @@ void archive_text(Archive *archive, const char **text) {
     } else {
         text_append(&archive->saved, *text, (size_t)length);
     }
-}
-
-void archive_json(Archive *archive, json_t **value) {
-    const char *text = NULL;
-    if (!archive->loading && *value)
-        text = json_to_text(archive->cx, *value).data;
-    archive_text(archive, &text);
-    if (archive->loading)
-        *value = text ? json_parse(archive->cx, (Bytes){text, strlen(text)}) : NULL;
 }
 
 void archive_random(Archive *archive, Random *random) {

@@ -30,11 +30,9 @@ void archive_int64(Archive *archive, int64_t *value);
 void archive_uint64(Archive *archive, uint64_t *value);
 void archive_double(Archive *archive, double *value);
 // In place: when loading, allocate the array first.
-void archive_ints(Archive *archive, int *values, size_t count);
 void archive_doubles(Archive *archive, double *values, size_t count);
 void archive_matrix(Archive *archive, Matrix *M);       // may be absent
 void archive_text(Archive *archive, const char **text); // may be NULL
-void archive_json(Archive *archive, json_t **value);    // may be NULL
 void archive_random(Archive *archive, Random *random);
 // An enum, stored by its name in the NULL-terminated `names`: `x = archive_choice(archive, x,
 // names)`.

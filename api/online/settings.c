@@ -21,7 +21,8 @@ const Field online_point_fields[] = {
     {0},
 };
 
-const char *const *online_read_names(Params params, const char *name, char letter, int most,
+// A NULL-terminated list, from names or from a count.
+static const char *const *read_names(Params params, const char *name, char letter, int most,
                                      int *count) {
     const json_t *given = param_json(params, name);
     double size = json_is_array(given) ? (double)json_array_size(given) : json_number_value(given);
@@ -138,8 +139,8 @@ static InputSet read_input_set(Params params, int p) {
 }
 
 static const char *const *read_columns(Params params, int *n, int *p) {
-    const char *const *states = online_read_names(params, "states", 'x', MAX_EXPLORE_SIZE, n);
-    const char *const *inputs = online_read_names(params, "inputs", 'u', MAX_EXPLORE_SIZE, p);
+    const char *const *states = read_names(params, "states", 'x', MAX_EXPLORE_SIZE, n);
+    const char *const *inputs = read_names(params, "inputs", 'u', MAX_EXPLORE_SIZE, p);
     const char **names = NEW_ARRAY(params.cx, const char *, *n + *p + 1);
     for (int i = 0; i < *n + *p; i++) {
         names[i] = i < *n ? states[i] : inputs[i - *n];

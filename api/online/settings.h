@@ -64,9 +64,6 @@ extern const Field online_warmup_fields[], online_point_fields[];
     {"opportunities", FIELD_INTEGER, "Informative measurements that were taken at once."}
 // clang-format on
 
-// A NULL-terminated list, from names or from a count.
-const char *const *online_read_names(Params params, const char *name, char letter, int most,
-                                     int *count);
 // For each input: its logged deviation, else a tenth of the range between its limits, else 1.
 Matrix online_usual_dither(Context *cx, const Plant *plant, Limits limits);
 // The warm-up's length, with each input's deviation. The last argument is also its default.

@@ -214,39 +214,26 @@ bool linalg_is_semidefinite(Context *cx, Matrix A) {
     return semidefinite;
 }
 
-static Eigen general_eigen(Context *cx, Matrix A, bool with_vectors) {
+Eigen linalg_eigenvalues(Context *cx, Matrix A) {
     assert(A.rows == A.cols);
     int n = A.rows;
     linalg_require_finite(cx, A);
     Eigen eigen = {NEW_ARRAY(cx, double, n), NEW_ARRAY(cx, double, n)};
-    if (with_vectors)
-        eigen.vectors = mat_zeros(cx, n, n);
     if (n == 0)
         return eigen;
     ArenaMark mark = arena_mark(cx);
     Matrix columns = mat_transpose(cx, A);
-    char job = with_vectors ? 'V' : 'N';
     double size = 0;
-    LAPACKE_dgeev_work(LAPACK_COL_MAJOR, 'N', job, n, columns.data, n, eigen.real, eigen.imaginary,
-                       NULL, 1, eigen.vectors.data, n, &size, -1);
-    int info = LAPACKE_dgeev_work(LAPACK_COL_MAJOR, 'N', job, n, columns.data, n, eigen.real,
-                                  eigen.imaginary, NULL, 1, eigen.vectors.data, n,
-                                  workspace(cx, size), (int)size);
+    LAPACKE_dgeev_work(LAPACK_COL_MAJOR, 'N', 'N', n, columns.data, n, eigen.real, eigen.imaginary,
+                       NULL, 1, NULL, 1, &size, -1);
+    int info =
+        LAPACKE_dgeev_work(LAPACK_COL_MAJOR, 'N', 'N', n, columns.data, n, eigen.real,
+                           eigen.imaginary, NULL, 1, NULL, 1, workspace(cx, size), (int)size);
     require_converged(cx, info, "eigenvalue iteration");
     require_finite_values(cx, eigen.real, n);
     require_finite_values(cx, eigen.imaginary, n);
-    if (with_vectors)
-        mat_assign(eigen.vectors, mat_transpose(cx, eigen.vectors));
     arena_release(cx, mark);
     return eigen;
-}
-
-Eigen linalg_eigenvalues(Context *cx, Matrix A) {
-    return general_eigen(cx, A, false);
-}
-
-Eigen linalg_eigen(Context *cx, Matrix A) {
-    return general_eigen(cx, A, true);
 }
 
 double linalg_spectral_radius(Context *cx, Matrix A) {

@@ -36,11 +36,9 @@ bool linalg_is_semidefinite(Context *cx, Matrix A);
 
 typedef struct {
     double *real, *imaginary; // a conjugate pair is adjacent, with the positive part first
-    Matrix vectors; // right eigenvectors in columns; a pair's are its real and imaginary parts
 } Eigen;
 
-Eigen linalg_eigenvalues(Context *cx, Matrix A); // without `vectors`
-Eigen linalg_eigen(Context *cx, Matrix A);
+Eigen linalg_eigenvalues(Context *cx, Matrix A);
 double linalg_spectral_radius(Context *cx, Matrix A);
 
 typedef struct {

@@ -87,11 +87,8 @@ TEST(decompositions_rebuild_their_matrix) {
     }
 }
 
-TEST(eigenvectors_are_right_eigenvectors) {
-    Matrix A = MATRIX(2, 2, 1, 5, 0, -3);
-    Eigen eigen = linalg_eigen(cx, A);
-    assert_matrix_near(mat_mul(cx, A, eigen.vectors),
-                       mat_mul(cx, eigen.vectors, mat_diagonal(cx, 2, eigen.real)), 1e-14);
+TEST(the_spectral_radius_is_the_largest_modulus) {
+    assert_near(linalg_spectral_radius(cx, MATRIX(2, 2, 1, 5, 0, -3)), 3, 1e-15);
     assert_near(linalg_spectral_radius(cx, MATRIX(2, 2, 0.3, -0.4, 0.4, 0.3)), 0.5, 1e-15);
 }
 
@@ -167,7 +164,7 @@ int main(void) {
         cmocka_unit_test(nested_loops_cover_every_index),
         cmocka_unit_test(a_loop_fails_with_its_lowest_item),
         cmocka_unit_test(decompositions_rebuild_their_matrix),
-        cmocka_unit_test(eigenvectors_are_right_eigenvectors),
+        cmocka_unit_test(the_spectral_radius_is_the_largest_modulus),
         cmocka_unit_test(semidefiniteness_does_not_depend_on_units),
         cmocka_unit_test(infinity_never_reaches_lapack),
         cmocka_unit_test(normals_are_normal_and_uncorrelated),
