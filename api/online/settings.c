@@ -195,7 +195,7 @@ void online_describe_explorer(Context *cx, const ExploreSetup *setup, const Expl
     for (int i = 0; i < k; i++)
         if (fit.dependent[i])
             json_array_append_new(unseen, json_string(system->features.texts[i]));
-    double radius = moments_radius(n, k, explorer->count, EXPLORE_CONFIDENCE);
+    double radius = sums_radius(n, k, explorer->count, EXPLORE_CONFIDENCE);
     if (fit.rank == k && isfinite(radius))
         uncertainty = online_uncertainty_json(
             (Uncertainty){fit.W, mat_scaled(cx, radius, fit.spread)}, radius, EXPLORE_CONFIDENCE);

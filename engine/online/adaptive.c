@@ -3,7 +3,7 @@
 
 #include "engine/control/lyapunov.h"
 #include "engine/core/linalg.h"
-#include "engine/online/moments.h"
+#include "engine/online/sums.h"
 
 #include <math.h>
 
@@ -20,7 +20,7 @@ static int first_look(RowLayout row) {
 Learner adaptive_start(Context *cx, const AdaptiveSettings *settings, Random random) {
     RowLayout row = adaptive_layout(settings);
     return (Learner){
-        .moments = mat_zeros(cx, moments_size(row.width), 1),
+        .moments = mat_zeros(cx, sums_size(row.width), 1),
         .next_update = first_look(row),
         .warming_up = true,
         .K = mat_copy(cx, settings->initial_gain),
@@ -48,11 +48,11 @@ bool adaptive_estimate(Context *cx, const AdaptiveSettings *settings, const Lear
     RowLayout row = adaptive_layout(settings);
     int n = row.n, p = row.p;
     bool known_B = settings->strategy == ADAPTIVE_KNOWN_B;
-    Matrix moments = moments_unpack(cx, learner->moments, row.width);
+    Matrix moments = sums_unpack(cx, learner->moments, row.width);
     Fit fit;
     if (known_B)
         moments = without_input(cx, moments, row, settings->B);
-    if (!moments_fit(cx, moments, row.next, learner->count, &fit) || fit.dof < n + 1)
+    if (!sums_fit(cx, moments, row.next, learner->count, &fit) || fit.dof < n + 1)
         return false;
     for (int i = row.input; i < row.next && !known_B; i++)
         if (fit.dependent[i])
@@ -94,7 +94,7 @@ Matrix adaptive_feedforward(Context *cx, Matrix A, Matrix B, Matrix c, Weights w
 static void set_guard(Learner *learner) {
     int n = learner->guard.rows;
     for (int i = 0; i < n; i++) {
-        double square = learner->moments.data[moments_size(i + 1) - 1] / learner->count;
+        double square = learner->moments.data[sums_size(i + 1) - 1] / learner->count;
         learner->guard.data[i] = square > 0 ? 1 / (RUNAWAY * RUNAWAY * n * square) : 0;
     }
 }

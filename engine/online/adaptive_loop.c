@@ -11,7 +11,7 @@ AdaptiveLoop adaptive_loop_new(Context *cx, const AdaptiveSettings *settings, Le
         .learners = learners,
         .lanes = lanes,
         .row = quad_array(cx, row.width),
-        .moments = quad_array(cx, moments_size(row.width)),
+        .moments = quad_array(cx, sums_size(row.width)),
         .law = quad_array(cx, row.p * row.input),
         .dither = quad_array(cx, row.p),
         .guard = quad_array(cx, row.n),

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/online/adaptive.h"
-#include "engine/online/moments.h"
+#include "engine/online/sums.h"
 
 typedef struct {
     const AdaptiveSettings *settings;
@@ -54,7 +54,7 @@ ALWAYS_INLINE void adaptive_loop_decide(AdaptiveLoop *loop, RowLayout row, const
 ALWAYS_INLINE void adaptive_loop_learn(AdaptiveLoop *loop, RowLayout row) {
     double forgetting = loop->settings->forgetting;
     Quad *values = loop->row;
-    moments_add(loop->moments, forgetting, values, row.width);
+    sums_add(loop->moments, forgetting, values, row.width);
     loop->count = forgetting * loop->count + 1;
     loop->steps++;
     for (int i = 0; i < row.n; i++)

@@ -5,7 +5,7 @@
 #include "engine/core/linalg.h"
 #include "engine/core/statistics.h"
 #include "engine/identify/whiteness.h"
-#include "engine/online/moments.h"
+#include "engine/online/sums.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,10 +60,9 @@ static double residual_p_value(Context *cx, RowLayout row, const ResidualCheck *
     for (int i = 0; i < row.width; i++)
         AT(chosen, i < row.next ? i : i + length, i) = 1;
     Fit plain, longer;
-    if (!moments_fit(cx, check->moments, row.next + length, check->count, &longer) ||
+    if (!sums_fit(cx, check->moments, row.next + length, check->count, &longer) ||
         longer.dof < LEAST_CHECK_DOF + row.n ||
-        !moments_fit(cx, mat_congruence(cx, chosen, check->moments), row.next, check->count,
-                     &plain))
+        !sums_fit(cx, mat_congruence(cx, chosen, check->moments), row.next, check->count, &plain))
         return NAN;
     int added = longer.rank - plain.rank;
     double statistic = (longer.dof - (row.n - added + 1) / 2.0) *
@@ -106,7 +105,7 @@ static Matrix resting_point(Context *cx, const PlantEstimate *estimate, const Le
 static double offset_bound(Context *cx, const AdaptiveSettings *settings, const Learner *learner,
                            const RobustProblem *problem, double radius, Matrix z) {
     RowLayout row = adaptive_layout(settings);
-    Matrix moments = moments_unpack(cx, learner->moments, row.width), lever = mat_copy(cx, z);
+    Matrix moments = sums_unpack(cx, learner->moments, row.width), lever = mat_copy(cx, z);
     for (int i = 0; i < row.n + row.p; i++)
         lever.data[i] -= AT(moments, row.n, i < row.n ? i : i + 1) / learner->count;
     // The constant's error has the set's own radius, as the fit treats it as one more regressor.
@@ -152,7 +151,7 @@ bool assurance_assess(Context *cx, const AdaptiveSettings *settings, const Learn
     const PlantEstimate *estimate = &assurance->estimate;
     if (!adaptive_estimate(cx, settings, learner, &assurance->estimate))
         return false;
-    assurance->radius = moments_radius(row.n, row.next, learner->count, settings->confidence);
+    assurance->radius = sums_radius(row.n, row.next, learner->count, settings->confidence);
     assurance->set =
         (Uncertainty){estimate->W, mat_scaled(cx, assurance->radius, estimate->spread)};
     assurance->p_value = residual_p_value(cx, row, check);

@@ -42,7 +42,7 @@ bool explore_learn(Context *cx, const ExploreSettings *settings, Explorer *explo
 }
 
 bool explore_fit(Context *cx, const Explorer *explorer, Fit *fit) {
-    return moments_fit(cx, explorer->moments, explorer->coefficients.cols, explorer->count, fit);
+    return sums_fit(cx, explorer->moments, explorer->coefficients.cols, explorer->count, fit);
 }
 
 Matrix explore_gram(Context *cx, const Explorer *explorer) {

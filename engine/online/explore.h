@@ -2,8 +2,8 @@
 // complexity of simple reinforcement learning". Simulated trials and live learners are both this.
 #pragma once
 
-#include "engine/online/moments.h"
 #include "engine/online/planner.h"
+#include "engine/online/sums.h"
 #include "engine/online/trials.h"
 
 #define ERROR_DIVERGED "diverged"

@@ -1,7 +1,7 @@
 // Online prediction, as in Tsiamis and Pappas, "Online learning of the Kalman filter with
 // logarithmic regret": least squares on a finite past, refitted in epochs.
-#include "engine/online/moments.h"
 #include "engine/online/output_plant.h"
+#include "engine/online/sums.h"
 #include "engine/online/trials.h"
 
 #include <math.h>
@@ -48,7 +48,7 @@ VECTORIZED static void take_step(Predictor *predictor) {
     for (int i = 0; i < m; i++)
         predictor->regret += miss[i] * miss[i];
 
-    moments_add(predictor->moments, 1, row, regressors + m);
+    sums_add(predictor->moments, 1, row, regressors + m);
     output_remember(row, regressors, y, m);
     output_remember(row, regressors, predictor->plants.input, p);
     output_plants_advance(&predictor->plants);
@@ -58,11 +58,11 @@ static void refit(Context *cx, Predictor *predictor, int lanes) {
     int width = predictor->regressors + predictor->study->form.m;
     for (int lane = 0; lane < lanes; lane++) {
         ArenaMark mark = arena_mark(cx);
-        Matrix packed = mat_uninitialized(cx, moments_size(width), 1);
+        Matrix packed = mat_uninitialized(cx, sums_size(width), 1);
         quad_get(packed, predictor->moments, lane);
         Fit fit;
-        if (moments_fit(cx, moments_unpack(cx, packed, width), predictor->regressors,
-                        (double)predictor->steps, &fit))
+        if (sums_fit(cx, sums_unpack(cx, packed, width), predictor->regressors,
+                     (double)predictor->steps, &fit))
             quad_set(predictor->coefficients, lane, fit.coefficients);
         arena_release(cx, mark);
     }
@@ -87,7 +87,7 @@ static void run_group(Context *cx, const void *argument, TrialGroup group, Trial
         .plants = output_plants_new(cx, &study->form, group.random),
         .regressors = regressors,
         .row = quad_array(cx, regressors + m),
-        .moments = quad_array(cx, moments_size(regressors + m)),
+        .moments = quad_array(cx, sums_size(regressors + m)),
         .coefficients = quad_array(cx, m * regressors),
         .miss = quad_array(cx, m),
         .next_fit = MAX(warmup, 2 * regressors),

@@ -6,8 +6,8 @@
 // step would have had if M had always been in force.
 #include "engine/control/riccati.h"
 #include "engine/core/linalg.h"
-#include "engine/online/moments.h"
 #include "engine/online/output_plant.h"
+#include "engine/online/sums.h"
 #include "engine/online/trials.h"
 
 #include <math.h>
@@ -44,7 +44,7 @@ VECTORIZED static void excite(Context *cx, Learners *learners, Quad *moments) {
     int past = learners->lags * learners->p;
     for (int t = 0; t < settings->warmup; t++) {
         output_plants_measure(&learners->plants, settings->input_std.data, learners->row + past);
-        moments_add(moments, 1, learners->row, past + learners->m);
+        sums_add(moments, 1, learners->row, past + learners->m);
         output_remember(learners->row, past, learners->plants.input, learners->p);
         output_plants_advance(&learners->plants);
         if (t % 256 == 0)
@@ -76,15 +76,15 @@ static void set_scales(Context *cx, Learners *learners, int lane, const Fit *fit
 // Returns each lane's error in G.
 static void warm_up(Context *cx, Learners *learners, int lanes, double errors[QUAD]) {
     int past = learners->lags * learners->p, width = past + learners->m;
-    Quad *moments = quad_array(cx, moments_size(width));
+    Quad *moments = quad_array(cx, sums_size(width));
     excite(cx, learners, moments);
     for (int lane = 0; lane < lanes; lane++) {
-        Matrix packed = mat_uninitialized(cx, moments_size(width), 1);
+        Matrix packed = mat_uninitialized(cx, sums_size(width), 1);
         quad_get(packed, moments, lane);
         Fit fit;
         errors[lane] = mat_norm(learners->study->markov);
-        if (!moments_fit(cx, moments_unpack(cx, packed, width), past,
-                         learners->study->settings->warmup, &fit))
+        if (!sums_fit(cx, sums_unpack(cx, packed, width), past, learners->study->settings->warmup,
+                      &fit))
             continue;
         quad_set(learners->G, lane, fit.coefficients);
         set_scales(cx, learners, lane, &fit);

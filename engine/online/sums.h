@@ -4,18 +4,18 @@
 #include "engine/core/quad.h"
 
 // The lower triangle of sum v v' is packed by rows.
-static inline int moments_size(int width) {
+static inline int sums_size(int width) {
     return width * (width + 1) / 2;
 }
 
-ALWAYS_INLINE void moments_add(Quad *restrict packed, double forgetting, const Quad *restrict row,
-                               int width) {
+ALWAYS_INLINE void sums_add(Quad *restrict packed, double forgetting, const Quad *restrict row,
+                            int width) {
     for (int i = 0; i < width; i++)
         for (int j = 0; j <= i; j++, packed++)
             *packed = forgetting * *packed + row[i] * row[j];
 }
 
-Matrix moments_unpack(Context *cx, Matrix packed, int width);
+Matrix sums_unpack(Context *cx, Matrix packed, int width);
 
 // y = coefficients z + w, for rows v = [z; y].
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
 } Fit;
 
 // `count` is the rows' total weight. False if the sums overflowed, or leave no degree of freedom.
-bool moments_fit(Context *cx, Matrix moments, int regressors, double count, Fit *fit);
+bool sums_fit(Context *cx, Matrix moments, int regressors, double count, Fit *fit);
 // A bound on the largest eigenvalue of W^-1 E G E', for the error E in the coefficients, that holds
 // whatever rule chose the regressors. It allows for W being estimated.
-double moments_radius(int targets, int regressors, double count, double confidence);
+double sums_radius(int targets, int regressors, double count, double confidence);

@@ -1,4 +1,4 @@
-#include "engine/online/moments.h"
+#include "engine/online/sums.h"
 
 #include "engine/control/allowance.h"
 #include "engine/core/linalg.h"
@@ -9,7 +9,7 @@
 
 #define RESOLUTION 1e-12 // the least share of a column's square that the sums can tell from nothing
 
-Matrix moments_unpack(Context *cx, Matrix packed, int width) {
+Matrix sums_unpack(Context *cx, Matrix packed, int width) {
     Matrix moments = mat_uninitialized(cx, width, width);
     const double *entry = packed.data;
     for (int i = 0; i < width; i++)
@@ -18,7 +18,7 @@ Matrix moments_unpack(Context *cx, Matrix packed, int width) {
     return moments;
 }
 
-bool moments_fit(Context *cx, Matrix moments, int regressors, double count, Fit *fit) {
+bool sums_fit(Context *cx, Matrix moments, int regressors, double count, Fit *fit) {
     int targets = moments.rows - regressors;
     if (!mat_is_finite(moments))
         return false;
@@ -53,7 +53,7 @@ bool moments_fit(Context *cx, Matrix moments, int regressors, double count, Fit 
     return mat_is_finite(fit->coefficients) && mat_is_finite(fit->spread);
 }
 
-double moments_radius(int targets, int regressors, double count, double confidence) {
+double sums_radius(int targets, int regressors, double count, double confidence) {
     double dof = count - regressors - targets + 1;
     if (dof < 1)
         return INFINITY;
