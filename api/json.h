@@ -8,7 +8,6 @@
 
 #include "api/text.h"
 #include "engine/core/matrix.h"
-#include "engine/core/statistics.h"
 
 #include <jansson.h>
 

@@ -142,9 +142,8 @@ Matrix param_matrix(Params params, const char *name, int rows, int cols) {
 Matrix param_vector(Params params, const char *name, int length) {
     Given given = read_any_form(params, name);
     Matrix M = given.values;
-    if (given.form == FORM_NUMBER && length != ANY_SIZE) {
+    if (given.form == FORM_NUMBER && length != ANY_SIZE)
         return mat_filled(params.cx, length, 1, M.data[0]);
-    }
     if (M.rows > 1 && M.cols > 1)
         param_fail(params, name, "must be a flat array, but is %s.", shape_of(params.cx, given));
     if (!fits((int)mat_size(M), length))

@@ -1,5 +1,7 @@
 #include "api/identify/source.h"
 
+#include "engine/core/statistics.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 // Step responses and Bode diagrams, each within the band that the other systems span.
 #include "api/plots/systems.h"
+#include "engine/core/statistics.h"
 
 #include "api/control/regulator.h"
 #include "engine/control/simulator.h"
