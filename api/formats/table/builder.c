@@ -47,20 +47,20 @@ void builder_start(TableBuilder *table, size_t width) {
     table->batch = mat_uninitialized(table->cx, FIRST_BATCH_CELLS / table->width + 1, table->width);
 }
 
-static json_t *string_of(Context *cx, Span text) {
-    return json_printf(cx, "%.*s", (int)span_size(text), text.first);
+static json_t *string_of(Context *cx, Slice text) {
+    return json_printf(cx, "%.*s", (int)slice_size(text), text.first);
 }
 
-void builder_add_name(TableBuilder *table, Span name) {
+void builder_add_name(TableBuilder *table, Slice name) {
     if (!table->names) {
         table->names = json_array();
         table->name_positions = json_object();
     }
     size_t count = json_array_size(table->names);
     check_width(table->cx, count + 1);
-    name = span_trimmed(name);
+    name = slice_trimmed(name);
     json_t *added =
-        span_size(name) ? string_of(table->cx, name) : json_printf(table->cx, "c%zu", count + 1);
+        slice_size(name) ? string_of(table->cx, name) : json_printf(table->cx, "c%zu", count + 1);
     const json_t *twin = json_object_get(table->name_positions, json_string_value(added));
     if (twin)
         builder_fail(table, (int)count, "column %d is also named \"%.60s\"; rename one of them",
@@ -70,20 +70,20 @@ void builder_add_name(TableBuilder *table, Span name) {
     json_array_append_new(table->names, added);
 }
 
-static _Noreturn void fail_kind(const TableBuilder *table, int column, CellKind kind, Span text) {
+static _Noreturn void fail_kind(const TableBuilder *table, int column, CellKind kind, Slice text) {
     builder_fail(table, column,
                  "%s is not a %s, unlike the rest of the column; correct it, or "
                  "leave the cell empty",
-                 span_quoted(table->cx, text), kind == CELL_TIME ? "date or time" : "number");
+                 slice_quoted(table->cx, text), kind == CELL_TIME ? "date or time" : "number");
 }
 
 // Returns its entry in `codes`: its index times KINDS, plus the kind that it looks like.
-static json_int_t add_label(TableBuilder *table, Column *column, Span text) {
+static json_int_t add_label(TableBuilder *table, Column *column, Slice text) {
     if (!column->labels) {
         column->labels = json_array();
         column->codes = json_object();
     }
-    table->label_bytes += span_size(text);
+    table->label_bytes += slice_size(text);
     if (++table->label_count > TABLE_MAX_LABELS || table->label_bytes > TABLE_MAX_LABEL_BYTES)
         fail(table->cx, ERROR_TOO_LARGE,
              "line %" PRId64 ", column %d: the text columns hold more than %d different texts, or "
@@ -93,35 +93,35 @@ static json_int_t add_label(TableBuilder *table, Column *column, Span text) {
     json_int_t entry = (json_int_t)json_array_size(column->labels) * KINDS + cell_kind(text);
     json_array_append_new(column->labels,
                           string_of(table->cx, table->guarded ? cell_unguarded(text) : text));
-    json_object_setn_new_nocheck(column->codes, text.first, span_size(text), json_integer(entry));
+    json_object_setn_new_nocheck(column->codes, text.first, slice_size(text), json_integer(entry));
     if (column == table->columns)
         table->last_label_row = table->rows + 1;
     return entry;
 }
 
-static double read_text(TableBuilder *table, Column *column, Span text) {
-    const json_t *known = json_object_getn(column->codes, text.first, span_size(text));
+static double read_text(TableBuilder *table, Column *column, Slice text) {
+    const json_t *known = json_object_getn(column->codes, text.first, slice_size(text));
     json_int_t entry = known ? json_integer_value(known) : add_label(table, column, text);
     CellKind kind = entry % KINDS;
     column->numbers += kind == CELL_NUMBER;
     if (kind != CELL_NUMBER && kind != CELL_MISSING && column->words++ == 0) {
-        const char *copy = arena_copy(table->cx, text.first, span_size(text), 1);
-        column->first_word = (Span){copy, copy + span_size(text)};
+        const char *copy = arena_copy(table->cx, text.first, slice_size(text), 1);
+        column->first_word = (Slice){copy, copy + slice_size(text)};
         column->first_word_line = table->line;
     }
     json_int_t code = entry / KINDS;
     return (double)code;
 }
 
-static double read_time(TableBuilder *table, int index, Span text, const Moment *moment) {
+static double read_time(TableBuilder *table, int index, Slice text, const Moment *moment) {
     double seconds;
     const char *fault = timeline_place(&table->columns[index].timeline, moment, &seconds);
     if (fault)
-        builder_fail(table, index, "%s %s", span_quoted(table->cx, text), fault);
+        builder_fail(table, index, "%s %s", slice_quoted(table->cx, text), fault);
     return seconds;
 }
 
-static double read_number(TableBuilder *table, int index, Span text, const Cell *cell) {
+static double read_number(TableBuilder *table, int index, Slice text, const Cell *cell) {
     Column *column = &table->columns[index];
     if (!cell->mark || cell->mark == column->mark)
         return cell->value;
@@ -133,15 +133,15 @@ static double read_number(TableBuilder *table, int index, Span text, const Cell 
             table, index,
             "%s may be %g or %g; save the file with commas between cells, decimal points, and no "
             "thousands separators",
-            span_quoted(table->cx, text), cell->value, cell->as_thousands);
+            slice_quoted(table->cx, text), cell->value, cell->as_thousands);
     if (column->mark)
         builder_fail(table, index, "%s has another decimal mark than the rest of the column",
-                     span_quoted(table->cx, text));
+                     slice_quoted(table->cx, text));
     column->mark = cell->mark;
     return cell->value;
 }
 
-double builder_cell(TableBuilder *table, int index, Span text) {
+double builder_cell(TableBuilder *table, int index, Slice text) {
     Column *column = &table->columns[index];
     double value;
     if (text.first == text.last)
@@ -181,7 +181,7 @@ double builder_number(TableBuilder *table, int index, double value) {
     if (column->kind == CELL_NUMBER)
         return value;
     char digits[NUMBER_MAX_LENGTH];
-    return builder_cell(table, index, (Span){digits, number_format(digits, value)});
+    return builder_cell(table, index, (Slice){digits, number_format(digits, value)});
 }
 
 static void flush(TableBuilder *table) {
@@ -214,7 +214,7 @@ static void check_for_totals(TableBuilder *table) {
     if (table->last_label_row != table->rows || table->rows < 3)
         return;
     const char *last = json_string_value(json_array_get(labels, json_array_size(labels) - 1));
-    if (span_is_one_of((Span){last, last + strlen(last)}, captions))
+    if (slice_is_one_of((Slice){last, last + strlen(last)}, captions))
         fail(table->cx, ERROR_UNPARSABLE,
              "the last row, \"%s\", sums up the others and is no sample; remove it", last);
 }
@@ -228,7 +228,7 @@ json_t *builder_finish(TableBuilder *table) {
     for (int i = 0; i < table->width; i++) {
         const Column *column = &table->columns[i];
         if (!name_of(table, i))
-            builder_add_name(table, (Span){0});
+            builder_add_name(table, (Slice){0});
         if (column->words && column->numbers >= column->words) {
             table->line = column->first_word_line;
             fail_kind(table, i, CELL_NUMBER, column->first_word);

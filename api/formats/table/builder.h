@@ -13,7 +13,7 @@ typedef struct {
     json_t *labels, *codes; // of a text column: its distinct texts, and where to find each
     // Among a text column's cells. If numbers win, the first words were a mistake.
     int64_t numbers, words, first_word_line;
-    Span first_word;
+    Slice first_word;
 } Column;
 
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
 
 void builder_start(TableBuilder *table, size_t width);
 // Adds the next column's name. An empty one becomes c1, c2, ...
-void builder_add_name(TableBuilder *table, Span name);
+void builder_add_name(TableBuilder *table, Slice name);
 // Fails, naming the line, and the column unless that is negative.
 _Noreturn void builder_fail(const TableBuilder *table, int column, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -48,7 +48,7 @@ static inline double *builder_row(const TableBuilder *table) {
 }
 
 // What to store for a cell, given as text or as a number.
-double builder_cell(TableBuilder *table, int index, Span text);
+double builder_cell(TableBuilder *table, int index, Slice text);
 double builder_number(TableBuilder *table, int index, double value);
 void builder_end_row(TableBuilder *table);
 json_t *builder_finish(TableBuilder *table);

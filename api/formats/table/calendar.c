@@ -95,7 +95,7 @@ static bool take_seconds(Scanner *in, double *seconds) {
         return true;
     while (take_digits(in, 9, &whole))
         continue;
-    return cell_read_short((Span){start, in->at}, mark, seconds) ||
+    return cell_read_short((Slice){start, in->at}, mark, seconds) ||
            number_parse(start, in->at, mark, seconds) == in->at;
 }
 

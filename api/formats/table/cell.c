@@ -15,15 +15,15 @@ static const char *const missing_words[] = {"nan",  "-nan", "na",  "n/a",  "#n/a
 // Besides the mark that is not the decimal one: no-break and thin spaces, and Swiss apostrophes.
 static const char *const group_marks[] = {"\u00a0", "\u202f", "\u2009", "'", "\u2019", NULL};
 
-bool span_is_one_of(Span text, const char *const *words) {
-    size_t size = span_size(text);
+bool slice_is_one_of(Slice text, const char *const *words) {
+    size_t size = slice_size(text);
     for (; *words; words++)
         if (strlen(*words) == size && strncasecmp(text.first, *words, size) == 0)
             return true;
     return false;
 }
 
-Span span_trimmed(Span text) {
+Slice slice_trimmed(Slice text) {
     while (text.first < text.last && (*text.first == ' ' || *text.first == '\t'))
         text.first++;
     while (text.first < text.last && (text.last[-1] == ' ' || text.last[-1] == '\t'))
@@ -31,28 +31,28 @@ Span span_trimmed(Span text) {
     return text;
 }
 
-const char *span_quoted(Context *cx, Span text) {
-    return arena_printf(cx, "\"%.*s%s\"", (int)MIN(span_size(text), LONGEST_QUOTE), text.first,
-                        span_size(text) > LONGEST_QUOTE ? "..." : "");
+const char *slice_quoted(Context *cx, Slice text) {
+    return arena_printf(cx, "\"%.*s%s\"", (int)MIN(slice_size(text), LONGEST_QUOTE), text.first,
+                        slice_size(text) > LONGEST_QUOTE ? "..." : "");
 }
 
-static bool skip(Span *text, const char *prefix) {
+static bool skip(Slice *text, const char *prefix) {
     size_t size = strlen(prefix);
-    if (span_size(*text) < size || memcmp(text->first, prefix, size) != 0)
+    if (slice_size(*text) < size || memcmp(text->first, prefix, size) != 0)
         return false;
     text->first += size;
     return true;
 }
 
-static size_t copy_digits(Span *text, char **out) {
+static size_t copy_digits(Slice *text, char **out) {
     const char *start = text->first;
     while (text->first < text->last && isdigit((unsigned char)*text->first))
         *(*out)++ = *text->first++;
     return (size_t)(text->first - start);
 }
 
-static bool skip_group_mark(Span *text, const char *usual) {
-    if (span_size(*text) < 4) // a mark and three digits
+static bool skip_group_mark(Slice *text, const char *usual) {
+    if (slice_size(*text) < 4) // a mark and three digits
         return false;
     for (const char *const *mark = group_marks; *mark; mark++)
         if (skip(text, *mark))
@@ -60,14 +60,14 @@ static bool skip_group_mark(Span *text, const char *usual) {
     return skip(text, usual);
 }
 
-static bool read_plain(Span text, char mark, double *value) {
+static bool read_plain(Slice text, char mark, double *value) {
     return number_parse(text.first, text.last, mark, value) == text.last;
 }
 
 // Reads "1,234,567.8": one to three digits, then groups of exactly three.
-static bool read_grouped(Span text, char mark, double *value) {
+static bool read_grouped(Slice text, char mark, double *value) {
     char digits[LONGEST_SPELLED_NUMBER], *end = digits;
-    if (span_size(text) > sizeof digits)
+    if (slice_size(text) > sizeof digits)
         return false;
     size_t leading = copy_digits(&text, &end), groups = 0;
     if (leading < 1 || leading > 3 || digits[0] == '0')
@@ -79,12 +79,12 @@ static bool read_grouped(Span text, char mark, double *value) {
         *end++ = *text.first++;
         copy_digits(&text, &end);
     }
-    return groups > 0 && text.first == text.last && read_plain((Span){digits, end}, mark, value);
+    return groups > 0 && text.first == text.last && read_plain((Slice){digits, end}, mark, value);
 }
 
-static bool read_unsigned(Span text, Cell *cell) {
-    bool has_point = memchr(text.first, '.', span_size(text));
-    bool has_comma = memchr(text.first, ',', span_size(text));
+static bool read_unsigned(Slice text, Cell *cell) {
+    bool has_point = memchr(text.first, '.', slice_size(text));
+    bool has_comma = memchr(text.first, ',', slice_size(text));
     char mark = has_comma ? ',' : '.', other = has_comma ? '.' : ',';
     if (read_plain(text, mark, &cell->value))
         cell->doubtful = (has_point || has_comma) && read_grouped(text, other, &cell->as_thousands);
@@ -97,7 +97,7 @@ static bool read_unsigned(Span text, Cell *cell) {
     return true;
 }
 
-static bool read_number(Span text, Cell *cell) {
+static bool read_number(Slice text, Cell *cell) {
     bool negative = skip(&text, "-") || skip(&text, "\u2212");
     if (!negative)
         skip(&text, "+");
@@ -110,9 +110,9 @@ static bool read_number(Span text, Cell *cell) {
     return !isnan(cell->value);
 }
 
-Cell cell_read(Span text) {
+Cell cell_read(Slice text) {
     Cell cell = {CELL_TEXT};
-    if (text.first == text.last || (span_size(text) <= 4 && span_is_one_of(text, missing_words)))
+    if (text.first == text.last || (slice_size(text) <= 4 && slice_is_one_of(text, missing_words)))
         cell.kind = CELL_MISSING;
     else if (read_number(text, &cell))
         cell.kind = CELL_NUMBER;
@@ -121,14 +121,14 @@ Cell cell_read(Span text) {
     return cell;
 }
 
-CellKind cell_kind(Span text) {
+CellKind cell_kind(Slice text) {
     double value;
     bool is_plain = text.first < text.last && (cell_read_short(text, '.', &value) == text.last ||
                                                (read_plain(text, '.', &value) && !isnan(value)));
     return is_plain ? CELL_NUMBER : cell_read(text).kind;
 }
 
-bool cell_needs_guard(Span text) {
+bool cell_needs_guard(Slice text) {
     while (skip(&text, "'"))
         continue;
     if (text.first == text.last)
@@ -136,7 +136,7 @@ bool cell_needs_guard(Span text) {
     return strchr("=+-@\t\r\n", *text.first) || cell_read(text).kind != CELL_TEXT;
 }
 
-Span cell_unguarded(Span text) {
+Slice cell_unguarded(Slice text) {
     if (text.first < text.last && *text.first == '\'' && cell_needs_guard(text))
         text.first++;
     return text;

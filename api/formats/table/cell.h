@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *first, *last;
-} Span;
+} Slice;
 
 typedef enum { CELL_MISSING, CELL_NUMBER, CELL_TIME, CELL_TEXT } CellKind;
 
@@ -19,22 +19,22 @@ typedef struct {
     Moment moment; // a time
 } Cell;
 
-static inline size_t span_size(Span text) {
+static inline size_t slice_size(Slice text) {
     return (size_t)(text.last - text.first);
 }
 
 // Whether `text` is one of the NULL-terminated `words`, in any case.
-bool span_is_one_of(Span text, const char *const *words);
-Span span_trimmed(Span text);
+bool slice_is_one_of(Slice text, const char *const *words);
+Slice slice_trimmed(Slice text);
 // The start of `text`, in quotes, for a message.
-const char *span_quoted(Context *cx, Span text);
+const char *slice_quoted(Context *cx, Slice text);
 
-Cell cell_read(Span text);
+Cell cell_read(Slice text);
 
 // Reads the number at the start of `text` if it has no exponent and at most 15 digits, as most that
 // loggers write. Its digits and its power of ten are then exact doubles, so one division rounds it
 // correctly (Clinger, "How to read floating point numbers accurately"). Returns its end, or NULL.
-static inline const char *cell_read_short(Span text, char mark, double *value) {
+static inline const char *cell_read_short(Slice text, char mark, double *value) {
     static const double powers[2][16] = {
         {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15},
         {-1, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7, -1e8, -1e9, -1e10, -1e11, -1e12, -1e13,
@@ -57,9 +57,9 @@ static inline const char *cell_read_short(Span text, char mark, double *value) {
 }
 
 // What `cell_read` would call the text, sooner for a plain number.
-CellKind cell_kind(Span text);
+CellKind cell_kind(Slice text);
 
 // Text that a spreadsheet would run as a formula, or take for a number, is written after an
 // apostrophe. `cell_unguarded` takes that apostrophe off again.
-bool cell_needs_guard(Span text);
-Span cell_unguarded(Span text);
+bool cell_needs_guard(Slice text);
+Slice cell_unguarded(Slice text);

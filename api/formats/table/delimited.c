@@ -9,20 +9,20 @@
 
 typedef struct {
     Layout layout;
-    Span *cells;
+    Slice *cells;
     Text scratch;
 } Delimited;
 
-static void *open_delimited(TableBuilder *table, Span window, bool is_last) {
+static void *open_delimited(TableBuilder *table, Slice window, bool is_last) {
     Delimited *state = NEW(table->cx, Delimited);
     state->layout = layout_find(table, window, is_last);
     table->guarded = true;
-    state->cells = NEW_ARRAY(table->cx, Span, table->width);
+    state->cells = NEW_ARRAY(table->cx, Slice, table->width);
     state->scratch = (Text){.cx = table->cx};
     return state;
 }
 
-static inline const char *read_number(Column *column, Span text, double *value) {
+static inline const char *read_number(Column *column, Slice text, double *value) {
     // With a digit for its decimal mark, only a whole number is read to its end.
     char mark = column->mark ? column->mark : '0';
     const char *last = column->is_long ? NULL : cell_read_short(text, mark, value);
@@ -54,10 +54,11 @@ static const char *read_plain_row(TableBuilder *table, const Delimited *state, c
         Column *column = &table->columns[i];
         const char *last;
         if (column->kind == CELL_NUMBER) {
-            last = column->mark == separator ? NULL : read_number(column, (Span){at, end}, &row[i]);
+            last =
+                column->mark == separator ? NULL : read_number(column, (Slice){at, end}, &row[i]);
         } else {
             last = skip_word(at, end, separator);
-            state->cells[i] = (Span){at, last};
+            state->cells[i] = (Slice){at, last};
             has_words = true;
         }
         if (!last)
@@ -73,7 +74,7 @@ static const char *read_plain_row(TableBuilder *table, const Delimited *state, c
         return NULL;
     for (int i = 0; has_words && i < table->width; i++)
         if (table->columns[i].kind != CELL_NUMBER)
-            row[i] = builder_cell(table, i, span_trimmed(state->cells[i]));
+            row[i] = builder_cell(table, i, slice_trimmed(state->cells[i]));
     return at + 1;
 }
 
@@ -83,24 +84,24 @@ static void read_cells(TableBuilder *table, Delimited *state, const Record *reco
         builder_fail(table, MIN(found, table->width),
                      "the line, which starts %s, has %d cell%s where the table has %d; correct it, "
                      "or start it with # to skip it",
-                     span_quoted(table->cx, record->cells[0]), found, found == 1 ? "" : "s",
+                     slice_quoted(table->cx, record->cells[0]), found, found == 1 ? "" : "s",
                      table->width);
     }
     double *row = builder_row(table);
     for (int i = 0; i < table->width; i++) {
-        Span cell = record->cells[i];
+        Slice cell = record->cells[i];
         row[i] = builder_cell(table, i,
                               record->has_quotes ? record_unquoted(cell, &state->scratch) : cell);
     }
     builder_end_row(table);
 }
 
-static const char *read_delimited(TableBuilder *table, void *opened, Span window, bool is_last) {
+static const char *read_delimited(TableBuilder *table, void *opened, Slice window, bool is_last) {
     Delimited *state = opened;
     Dialect dialect = state->layout.dialect;
     window.first += state->layout.preamble;
     state->layout.preamble = 0;
-    const char *zero = memchr(window.first, 0, span_size(window));
+    const char *zero = memchr(window.first, 0, slice_size(window));
     while (window.first < window.last) {
         const char *next = read_plain_row(table, state, window.first, window.last);
         if (next) {

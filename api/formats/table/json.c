@@ -16,7 +16,7 @@ typedef struct {
     Text decoded;
 } Scanner;
 
-static void *open_json(TableBuilder *table, Span window, bool is_last) {
+static void *open_json(TableBuilder *table, Slice window, bool is_last) {
     (void)window, (void)is_last;
     Scanner *in = NEW(table->cx, Scanner);
     *in = (Scanner){table, .decoded = {.cx = table->cx}};
@@ -38,7 +38,7 @@ static int peek(Scanner *in) {
 static _Noreturn void fail_expecting(Scanner *in, int column, const char *wanted) {
     builder_fail(in->table, column, "expected %s, but found %s", wanted,
                  peek(in) < 0 ? "the end of the file"
-                              : span_quoted(in->table->cx, (Span){in->at, in->end}));
+                              : slice_quoted(in->table->cx, (Slice){in->at, in->end}));
 }
 
 static bool take(Scanner *in, char wanted) {
@@ -70,10 +70,10 @@ static const char *find_mark(const char *at, const char *end, char mark, size_t 
 }
 
 // Valid until the next string is taken.
-static Span take_string(Scanner *in, int column, const char *description) {
+static Slice take_string(Scanner *in, int column, const char *description) {
     if (peek(in) != '"' || closing_quote(in->at, in->end) == in->end)
         fail_expecting(in, column, description);
-    Span text = {in->at + 1, closing_quote(in->at, in->end)};
+    Slice text = {in->at + 1, closing_quote(in->at, in->end)};
     in->at = text.last + 1;
     bool plain = true;
     for (const char *at = text.first; at < text.last; at++)
@@ -81,16 +81,17 @@ static Span take_string(Scanner *in, int column, const char *description) {
     if (plain)
         return text;
     in->decoded.size = 0;
-    char *decoded = text_reserve(&in->decoded, span_size(text));
+    char *decoded = text_reserve(&in->decoded, slice_size(text));
     ArenaMark mark = arena_mark(in->table->cx);
     json_error_t error;
-    const json_t *string = json_loadb(text.first - 1, span_size(text) + 2, JSON_DECODE_ANY, &error);
+    const json_t *string =
+        json_loadb(text.first - 1, slice_size(text) + 2, JSON_DECODE_ANY, &error);
     if (!string)
         builder_fail(in->table, column, "%s", error.text);
     size_t size = json_string_length(string);
     memcpy(decoded, json_string_value(string), size);
     arena_release(in->table->cx, mark);
-    return (Span){decoded, decoded + size};
+    return (Slice){decoded, decoded + size};
 }
 
 static bool take_word(Scanner *in, const char *word) {
@@ -103,7 +104,7 @@ static bool take_word(Scanner *in, const char *word) {
 // NaN is not JSON, but it is what Python writes for a missing number.
 static double take_cell(Scanner *in, int column) {
     if (peek(in) == '"')
-        return builder_cell(in->table, column, span_trimmed(take_string(in, column, "a text")));
+        return builder_cell(in->table, column, slice_trimmed(take_string(in, column, "a text")));
     double value;
     const char *last = number_parse(in->at, in->end, '.', &value);
     if (last)
@@ -158,15 +159,15 @@ static void take_names(Scanner *in) {
 }
 
 static Stage take_member(Scanner *in) {
-    Span key = take_string(in, -1, "\"columns\" or \"rows\"");
-    bool is_rows = span_is_one_of(key, (const char *[]){"rows", NULL});
-    if (!is_rows && !span_is_one_of(key, (const char *[]){"columns", NULL}))
+    Slice key = take_string(in, -1, "\"columns\" or \"rows\"");
+    bool is_rows = slice_is_one_of(key, (const char *[]){"rows", NULL});
+    if (!is_rows && !slice_is_one_of(key, (const char *[]){"columns", NULL}))
         builder_fail(in->table, -1,
                      "%s is not a field of a table; send {\"columns\": [names], "
                      "\"rows\": [[numbers], ...]}",
-                     span_quoted(in->table->cx, key));
+                     slice_quoted(in->table->cx, key));
     if (is_rows ? in->has_rows : in->table->names != NULL)
-        builder_fail(in->table, -1, "%s is given twice", span_quoted(in->table->cx, key));
+        builder_fail(in->table, -1, "%s is given twice", slice_quoted(in->table->cx, key));
     expect(in, ':', "a colon");
     if (!is_rows) {
         take_names(in);
@@ -218,12 +219,12 @@ static bool is_in_sight(const Scanner *in, bool has_strings) {
     return find_mark(in->at, in->end, ']', &commas) < in->end;
 }
 
-static const char *read_json(TableBuilder *table, void *state, Span window, bool is_last) {
+static const char *read_json(TableBuilder *table, void *state, Slice window, bool is_last) {
     (void)table;
     Scanner *in = state;
     in->at = window.first;
     in->end = window.last;
-    bool has_strings = memchr(window.first, '"', span_size(window));
+    bool has_strings = memchr(window.first, '"', slice_size(window));
     while (peek(in) >= 0 && (is_last || is_in_sight(in, has_strings)))
         in->stage = step(in);
     if (is_last && in->stage != AT_END)

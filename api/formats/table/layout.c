@@ -125,10 +125,10 @@ static bool numbers_its_columns(Context *cx, const SampleLine *line, const Body 
         return false;
     bool named = line->kinds[0] == CELL_TEXT && isalpha((unsigned char)*line->cells[0].first);
     for (int i = 1; i < line->used; i++)
-        if (!span_is_one_of(line->cells[i],
-                            (const char *[]){arena_printf(cx, "%d", named ? i : i - 1), NULL}))
+        if (!slice_is_one_of(line->cells[i],
+                             (const char *[]){arena_printf(cx, "%d", named ? i : i - 1), NULL}))
             return false;
-    return named || span_size(line->cells[0]) == 0;
+    return named || slice_size(line->cells[0]) == 0;
 }
 
 // Returns the header's index, or -1. Failing a line that names every column, most will do.
@@ -139,7 +139,7 @@ static int find_header(const Sample *sample, const Body *body, int first_row) {
             break;
     for (int i = block; i < first_row; i++) {
         const SampleLine *line = &sample->lines[i];
-        bool has_index = line->used > 1 && span_size(line->cells[0]) == 0;
+        bool has_index = line->used > 1 && slice_size(line->cells[0]) == 0;
         if (has_width(line, body) && line->filled + has_index == line->used)
             return i;
         if (partial < 0 && line->count >= body->used && line->used <= body->count &&
@@ -155,8 +155,8 @@ static void join_words(SampleLine *line, const Body *body) {
     for (int pass = 0; pass < 2 && line->used > body->count; pass++) {
         int count = 1;
         for (int i = 1; i < line->used; i++) {
-            Span word = line->cells[i], *previous = &line->cells[count - 1];
-            bool in_brackets = span_size(word) && (*word.first == '(' || *word.first == '[');
+            Slice word = line->cells[i], *previous = &line->cells[count - 1];
+            bool in_brackets = slice_size(word) && (*word.first == '(' || *word.first == '[');
             bool adjacent = word.first == previous->last + 1 && *previous->last == ' ';
             if (adjacent && (pass == 1 || in_brackets))
                 previous->last = word.last;
@@ -174,7 +174,7 @@ static bool could_be_decimal_commas(const Sample *sample, const Body *body) {
     for (int i = body->first; i < body->end; i++) {
         const SampleLine *line = &sample->lines[i];
         if (line->count != 2 ||
-            cell_read((Span){line->cells[0].first, line->cells[1].last}).kind != CELL_NUMBER)
+            cell_read((Slice){line->cells[0].first, line->cells[1].last}).kind != CELL_NUMBER)
             return false;
     }
     return sample->dialect.separator == ',';
@@ -208,9 +208,9 @@ static void read_header(TableBuilder *table, const Sample *sample, int header, i
     for (int column = 0; column < table->width; column++) {
         Text unit = {.cx = table->cx};
         for (const SampleLine *line = names + 1; line < sample->lines + first_row; line++)
-            if (column < line->used && span_size(line->cells[column]))
+            if (column < line->used && slice_size(line->cells[column]))
                 text_printf(&unit, "%s%.*s", unit.size ? " " : "",
-                            (int)span_size(line->cells[column]), line->cells[column].first);
+                            (int)slice_size(line->cells[column]), line->cells[column].first);
         json_array_append_new(table->units,
                               json_printf(table->cx, "%s", unit.size ? unit.data : ""));
     }
@@ -226,8 +226,8 @@ static void survey_column(TableBuilder *table, const Sample *sample, int first_r
          line++) {
         if (index >= line->used || line->kinds[index] != column->kind)
             continue;
-        Span text = line->cells[index];
-        bool has_comma = memchr(text.first, ',', span_size(text));
+        Slice text = line->cells[index];
+        bool has_comma = memchr(text.first, ',', slice_size(text));
         if (column->kind == CELL_TEXT ||
             (column->kind == CELL_NUMBER && !has_comma && table->comma_groups))
             continue; // it can tell nothing new
@@ -282,10 +282,10 @@ static int find_first_row(const Sample *sample, const Body *body) {
 // Such as "1.5x": not units, but a row in which no cell is sound.
 static bool is_all_numerals(const SampleLine *line) {
     for (int i = 0; i < line->used; i++) {
-        Span cell = line->cells[i];
-        cell.first += span_size(cell) > 1 && *cell.first == '-';
-        if (span_size(cell) &&
-            (!isdigit((unsigned char)*cell.first) || (span_size(cell) > 1 && cell.first[1] == '/')))
+        Slice cell = line->cells[i];
+        cell.first += slice_size(cell) > 1 && *cell.first == '-';
+        if (slice_size(cell) && (!isdigit((unsigned char)*cell.first) ||
+                                 (slice_size(cell) > 1 && cell.first[1] == '/')))
             return false;
     }
     return true;
@@ -298,7 +298,7 @@ static bool splits_a_timestamp(const Body *body) {
     return false;
 }
 
-static Layout lay_out(TableBuilder *table, Dialect dialect, Span text, bool is_last) {
+static Layout lay_out(TableBuilder *table, Dialect dialect, Slice text, bool is_last) {
     Sample sample = sample_take(table->cx, dialect, text, is_last);
     Body body = find_body(table, &sample);
     if (sample.count > 1 && numbers_its_columns(table->cx, sample.lines, &body)) {
@@ -329,6 +329,6 @@ static Layout lay_out(TableBuilder *table, Dialect dialect, Span text, bool is_l
     return (Layout){dialect, (size_t)(sample.lines[first_row].start - text.first)};
 }
 
-Layout layout_find(TableBuilder *table, Span text, bool is_last) {
+Layout layout_find(TableBuilder *table, Slice text, bool is_last) {
     return lay_out(table, (Dialect){sample_separator(table->cx, text, is_last)}, text, is_last);
 }

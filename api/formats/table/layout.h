@@ -10,4 +10,4 @@ typedef struct {
 } Layout;
 
 // Starts `table`, with its names, units, kinds of column and first line.
-Layout layout_find(TableBuilder *table, Span text, bool is_last);
+Layout layout_find(TableBuilder *table, Slice text, bool is_last);

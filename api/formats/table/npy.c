@@ -36,11 +36,11 @@ static const char *value_of(Context *cx, const char *header, const char *quoted_
 }
 
 // Reads a Python string, and the punctuation after it.
-static Span take_string(Context *cx, const char **at) {
+static Slice take_string(Context *cx, const char **at) {
     const char *last = **at == '\'' || **at == '"' ? strchr(*at + 1, **at) : NULL;
     if (!last)
         fail_header(cx, "describes nested fields; save a plain array of numbers");
-    Span text = {*at + 1, last};
+    Slice text = {*at + 1, last};
     *at = last + 1 + strspn(last + 1, ", ");
     return text;
 }
@@ -48,13 +48,13 @@ static Span take_string(Context *cx, const char **at) {
 static Scalar take_type(Context *cx, const char **at) {
     static const char *const known[] = {"f2", "f4", "f8", "i1", "i2", "i4", "i8",
                                         "u1", "u2", "u4", "u8", "b1", NULL};
-    Span text = take_string(cx, at);
-    if (span_size(text) != 3 || !islower((unsigned char)text.first[1]) ||
-        !span_is_one_of((Span){text.first + 1, text.last}, known))
+    Slice text = take_string(cx, at);
+    if (slice_size(text) != 3 || !islower((unsigned char)text.first[1]) ||
+        !slice_is_one_of((Slice){text.first + 1, text.last}, known))
         fail_header(cx, arena_printf(cx,
                                      "gives the type %s, which is not a real number; save "
                                      "array.astype(float)",
-                                     span_quoted(cx, text)));
+                                     slice_quoted(cx, text)));
     return (Scalar){text.first[1], text.first[0] == '>', (size_t)(text.first[2] - '0')};
 }
 
@@ -87,15 +87,15 @@ static int take_shape(Context *cx, const char *at, int64_t shape[2]) {
     return count;
 }
 
-static const char *take_header(Context *cx, Span window, size_t *total_size) {
+static const char *take_header(Context *cx, Slice window, size_t *total_size) {
     const unsigned char *bytes = (const unsigned char *)window.first;
-    if (span_size(window) < 12 || bytes[6] < 1 || bytes[6] > 3)
+    if (slice_size(window) < 12 || bytes[6] < 1 || bytes[6] > 3)
         fail_header(cx, "is cut short, or of an unknown version");
     size_t start = bytes[6] == 1 ? 10 : 12, size = 0;
     for (size_t i = start; i > 8; i--)
         size = size << 8 | bytes[i - 1];
     *total_size = start + size;
-    if (*total_size > span_size(window))
+    if (*total_size > slice_size(window))
         fail_header(cx, "is cut short");
     char *header = arena_alloc(cx, 2 * size + 1, 1), *end = header;
     for (const unsigned char *at = bytes + start; at < bytes + *total_size; at++) {
@@ -107,7 +107,7 @@ static const char *take_header(Context *cx, Span window, size_t *total_size) {
     return header;
 }
 
-static void *open_npy(TableBuilder *table, Span window, bool is_last) {
+static void *open_npy(TableBuilder *table, Slice window, bool is_last) {
     (void)is_last;
     Context *cx = table->cx;
     Npy *npy = NEW(cx, Npy);
@@ -189,13 +189,13 @@ static void read_row(TableBuilder *table, const Npy *npy, const char *at, size_t
     builder_end_row(table);
 }
 
-static const char *read_npy(TableBuilder *table, void *state, Span window, bool is_last) {
+static const char *read_npy(TableBuilder *table, void *state, Slice window, bool is_last) {
     Npy *npy = state;
     window.first += npy->header_size;
     npy->header_size = 0;
     if (npy->columns) {
         size_t total = (size_t)npy->rows * npy->row_size;
-        size_t size = MIN(span_size(window), total - npy->received);
+        size_t size = MIN(slice_size(window), total - npy->received);
         memcpy(npy->columns + npy->received, window.first, size);
         npy->received += size;
         window.first += size;
@@ -203,11 +203,11 @@ static const char *read_npy(TableBuilder *table, void *state, Span window, bool 
             read_row(table, npy, npy->columns + (size_t)table->rows * npy->types->size,
                      (size_t)npy->rows);
     } else {
-        for (; table->rows < npy->rows && span_size(window) >= npy->row_size;
+        for (; table->rows < npy->rows && slice_size(window) >= npy->row_size;
              window.first += npy->row_size)
             read_row(table, npy, window.first, 1);
     }
-    if (table->rows == npy->rows ? span_size(window) > 0 : is_last)
+    if (table->rows == npy->rows ? slice_size(window) > 0 : is_last)
         fail(table->cx, ERROR_UNPARSABLE,
              "the .npy file holds %s than the %lld rows that its header gives",
              table->rows == npy->rows ? "more" : "less", (long long)npy->rows);

@@ -19,26 +19,26 @@ TableReader *table_reader_new(Context *cx, TableSink sink) {
     return reader;
 }
 
-static bool starts_with(Span text, const char *prefix) {
-    return span_size(text) >= strlen(prefix) && memcmp(text.first, prefix, strlen(prefix)) == 0;
+static bool starts_with(Slice text, const char *prefix) {
+    return slice_size(text) >= strlen(prefix) && memcmp(text.first, prefix, strlen(prefix)) == 0;
 }
 
-static Span after_space(Span text) {
+static Slice after_space(Slice text) {
     while (text.first < text.last && isspace((unsigned char)*text.first))
         text.first++;
     return text;
 }
 
-static const TableParser *parser_for(Context *cx, Span start) {
+static const TableParser *parser_for(Context *cx, Slice start) {
     if (starts_with(start, "\x93NUMPY"))
         return &table_npy_parser;
-    if (memchr(start.first, 0, MIN(span_size(start), 1024)))
+    if (memchr(start.first, 0, MIN(slice_size(start), 1024)))
         fail(cx, ERROR_UNPARSABLE,
              "line 1: the file is binary, such as a workbook, an archive or UTF-16 text; save it "
              "as CSV in UTF-8");
     start = after_space(start);
     if (starts_with(start, "[")) // a header may open with a bracket too, as in "[s],[V]"
-        start = after_space((Span){start.first + 1, start.last});
+        start = after_space((Slice){start.first + 1, start.last});
     else if (!starts_with(start, "{"))
         return &table_delimited_parser;
     bool is_json = starts_with(start, "{") || starts_with(start, "[");
@@ -48,7 +48,7 @@ static const TableParser *parser_for(Context *cx, Span start) {
 static void read_window(TableReader *reader, bool is_last) {
     TableBuilder *table = &reader->table;
     Text *text = &reader->window;
-    Span window = {text->data, text->data + text->size};
+    Slice window = {text->data, text->data + text->size};
     if (!reader->parser) {
         if (starts_with(window, "\xef\xbb\xbf"))
             window.first += 3;
@@ -56,11 +56,11 @@ static void read_window(TableReader *reader, bool is_last) {
         reader->state = reader->parser->open(table, window, is_last);
     }
     window.first = reader->parser->read(table, reader->state, window, is_last);
-    if (span_size(window) == TABLE_MAX_ROW_BYTES)
+    if (slice_size(window) == TABLE_MAX_ROW_BYTES)
         builder_fail(table, -1, "the row is longer than %d MB; look for a quote that is not closed",
                      TABLE_MAX_ROW_BYTES >> 20);
-    memmove(text->data, window.first, span_size(window));
-    text->size = span_size(window);
+    memmove(text->data, window.first, slice_size(window));
+    text->size = slice_size(window);
 }
 
 void table_reader_feed(TableReader *reader, Bytes piece) {

@@ -68,9 +68,9 @@ static const char *split_cells(Dialect dialect, const char *at, const char *end,
                                int capacity) {
     char separator = dialect.separator;
     for (;; at = record_skip_padding(at + (separator != ' '), end, separator)) {
-        Span cell = {at, at};
+        Slice cell = {at, at};
         if (at < end && *at == '"') {
-            cell = (Span){at + 1, scan_quoted(at + 1, end, record)};
+            cell = (Slice){at + 1, scan_quoted(at + 1, end, record)};
             at = cell.last == end ? end : record_skip_padding(cell.last + 1, end, separator);
             bool separated = separator == ' ' ? at > cell.last + 1 : at < end && *at == separator;
             if (cell.last == end || !(at == end || is_line_end(*at) || separated)) {
@@ -81,7 +81,7 @@ static const char *split_cells(Dialect dialect, const char *at, const char *end,
             cell.last = scan_cell(dialect, at, end);
             at = record_skip_padding(cell.last, end, separator);
         }
-        cell = span_trimmed(cell);
+        cell = slice_trimmed(cell);
         if (record->count < capacity)
             record->cells[record->count] = cell;
         record->count++;
@@ -92,7 +92,7 @@ static const char *split_cells(Dialect dialect, const char *at, const char *end,
     }
 }
 
-Record record_split(Dialect dialect, Span text, bool is_last, Span *cells, int capacity) {
+Record record_split(Dialect dialect, Slice text, bool is_last, Slice *cells, int capacity) {
     Record record = {.cells = cells, .lines = 1};
     const char *at = record_skip_padding(text.first, text.last, dialect.separator);
     if (is_comment(at, text.last)) {
@@ -107,14 +107,14 @@ Record record_split(Dialect dialect, Span text, bool is_last, Span *cells, int c
     return record;
 }
 
-Span record_unquoted(Span cell, Text *scratch) {
-    if (!memmem(cell.first, span_size(cell), "\"\"", 2))
+Slice record_unquoted(Slice cell, Text *scratch) {
+    if (!memmem(cell.first, slice_size(cell), "\"\"", 2))
         return cell;
     scratch->size = 0;
-    char *first = text_reserve(scratch, span_size(cell)), *last = first;
+    char *first = text_reserve(scratch, slice_size(cell)), *last = first;
     for (const char *at = cell.first; at < cell.last; at++) {
         *last++ = *at;
         at += *at == '"' && at + 1 < cell.last && at[1] == '"';
     }
-    return (Span){first, last};
+    return (Slice){first, last};
 }

@@ -12,7 +12,7 @@ typedef enum { RECORD_CELLS, RECORD_COMMENT, RECORD_BAD_QUOTE, RECORD_UNFINISHED
 
 typedef struct {
     RecordKind kind;
-    Span *cells;     // trimmed, without their quotes; a quote inside is still doubled
+    Slice *cells;    // trimmed, without their quotes; a quote inside is still doubled
     int count;       // of cells; at a bad quote, of those before it
     int used;        // the count without the empty cells at the end
     int lines;       // that it spans
@@ -22,9 +22,9 @@ typedef struct {
 
 // Splits the record at the start of `text`, keeping up to `capacity` cells in `cells`. Unless the
 // text `is_last`, one that reaches its end is RECORD_UNFINISHED.
-Record record_split(Dialect dialect, Span text, bool is_last, Span *cells, int capacity);
+Record record_split(Dialect dialect, Slice text, bool is_last, Slice *cells, int capacity);
 // The cell with each doubled quote made single, in `scratch` if it had any.
-Span record_unquoted(Span cell, Text *scratch);
+Slice record_unquoted(Slice cell, Text *scratch);
 
 static inline const char *record_skip_padding(const char *at, const char *end, char separator) {
     while (at < end && (*at == ' ' || (*at == '\t' && separator != '\t')))

@@ -11,21 +11,21 @@ static SampleLine classify(Context *cx, const Record *record) {
     int count = MIN(record->count, TABLE_MAX_COLUMNS + 1);
     SampleLine line = {.count = count,
                        .used = MIN(record->used, count),
-                       .cells = arena_copy(cx, record->cells, (size_t)count, sizeof(Span)),
+                       .cells = arena_copy(cx, record->cells, (size_t)count, sizeof(Slice)),
                        .kinds = NEW_ARRAY(cx, CellKind, count)};
     for (int i = 0; i < line.used; i++) {
         line.kinds[i] = cell_kind(line.cells[i]);
-        line.filled += span_size(line.cells[i]) > 0;
+        line.filled += slice_size(line.cells[i]) > 0;
         line.values += line.kinds[i] == CELL_NUMBER || line.kinds[i] == CELL_TIME;
         line.words += line.kinds[i] == CELL_TEXT;
     }
     return line;
 }
 
-static Sample take_lines(Context *cx, Dialect dialect, Span text, bool is_last, size_t count) {
-    int capacity = (int)MIN(span_size(text), TABLE_MAX_COLUMNS) + 1;
-    int most_lines = (int)MIN(span_size(text), count);
-    Span *cells = arena_reserve(cx, (size_t)capacity, sizeof(Span));
+static Sample take_lines(Context *cx, Dialect dialect, Slice text, bool is_last, size_t count) {
+    int capacity = (int)MIN(slice_size(text), TABLE_MAX_COLUMNS) + 1;
+    int most_lines = (int)MIN(slice_size(text), count);
+    Slice *cells = arena_reserve(cx, (size_t)capacity, sizeof(Slice));
     Sample sample = {dialect, arena_reserve(cx, (size_t)most_lines, sizeof(SampleLine))};
     int64_t number = 1;
     int cell_count = 0;
@@ -36,8 +36,8 @@ static Sample take_lines(Context *cx, Dialect dialect, Span text, bool is_last, 
         if (sample.is_cut)
             break;
         if (record.kind == RECORD_BAD_QUOTE) { // one cell of text, and only as far as its line
-            const char *end = memchr(text.first, '\n', span_size(text));
-            cells[0] = (Span){text.first, end ? end : text.last};
+            const char *end = memchr(text.first, '\n', slice_size(text));
+            cells[0] = (Slice){text.first, end ? end : text.last};
             record = (Record){RECORD_CELLS, cells, 1, 1, 1, .next = end ? end + 1 : text.last};
         }
         if (record.used) {
@@ -56,15 +56,16 @@ static Sample take_lines(Context *cx, Dialect dialect, Span text, bool is_last, 
     return sample;
 }
 
-Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last) {
+Sample sample_take(Context *cx, Dialect dialect, Slice text, bool is_last) {
     return take_lines(cx, dialect, text, is_last, SAMPLE_LINES);
 }
 
 // Text that holds another separator, or a number after a space.
-static bool hides_cells(Span text) {
-    const char *space = memrchr(text.first, ' ', span_size(text));
-    return memchr(text.first, ';', span_size(text)) || memchr(text.first, '\t', span_size(text)) ||
-           (space && cell_kind((Span){space + 1, text.last}) == CELL_NUMBER);
+static bool hides_cells(Slice text) {
+    const char *space = memrchr(text.first, ' ', slice_size(text));
+    return memchr(text.first, ';', slice_size(text)) ||
+           memchr(text.first, '\t', slice_size(text)) ||
+           (space && cell_kind((Slice){space + 1, text.last}) == CELL_NUMBER);
 }
 
 // The share of a line's cells that are values, marked down for each sign of a wrong split.
@@ -98,7 +99,7 @@ static double table_likeness(const Sample *sample) {
 }
 
 // Returns whether the choice is beyond doubt: the lines end in rows of nothing but values.
-static bool best_separator(Context *cx, Span text, bool is_last, size_t lines, char *best) {
+static bool best_separator(Context *cx, Slice text, bool is_last, size_t lines, char *best) {
     bool ends_in_a_row = false;
     double best_score = 0;
     *best = ',';
@@ -118,7 +119,7 @@ static bool best_separator(Context *cx, Span text, bool is_last, size_t lines, c
 }
 
 // A glance settles it, unless the file opens with a long preamble or has much text.
-char sample_separator(Context *cx, Span text, bool is_last) {
+char sample_separator(Context *cx, Slice text, bool is_last) {
     char separator;
     if (!best_separator(cx, text, is_last, GLANCE_LINES, &separator))
         best_separator(cx, text, is_last, SAMPLE_LINES, &separator);

@@ -11,7 +11,7 @@ typedef struct {
     int filled;      // cells that are not empty
     int values;      // numbers and times
     int words;       // cells of text
-    Span *cells;
+    Slice *cells;
     CellKind *kinds;
 } SampleLine;
 
@@ -22,6 +22,6 @@ typedef struct {
     bool is_cut; // the text ended within a line, and more follows
 } Sample;
 
-Sample sample_take(Context *cx, Dialect dialect, Span text, bool is_last);
+Sample sample_take(Context *cx, Dialect dialect, Slice text, bool is_last);
 // The separator under which the text reads most like a table of numbers.
-char sample_separator(Context *cx, Span text, bool is_last);
+char sample_separator(Context *cx, Slice text, bool is_last);

@@ -13,7 +13,7 @@ static void write_text(Text *out, const json_t *string) {
     bool quoted = strspn(text, "#{[\xef") || (strspn(text, "0123456789") && strchr(text, ' ')) ||
                   strpbrk(text, ",;\"\t\r\n");
     text_put(out, quoted ? "\"" : "");
-    text_put(out, cell_needs_guard((Span){text, text + size}) ? "'" : "");
+    text_put(out, cell_needs_guard((Slice){text, text + size}) ? "'" : "");
     for (size_t i = 0; i < size; i++)
         text_append(out, text[i] == '"' ? "\"\"" : &text[i], text[i] == '"' ? 2 : 1);
     text_put(out, quoted ? "\"" : "");
