@@ -57,7 +57,7 @@ const Preset task_presets[TASK_COUNT] = {
                                    .iterations = 50,
                                    .step_seconds = 1e-5,
                                    .faithful = {{ARS_V2_T, 0.1, 0.3, 16, 8}, 1},
-                                   .fast = {{ARS_FAST, 0, 0.3, 32, 8}, 1}},
+                                   .fast = {{ARS_FAST, 0, 0.1, 32, 8}, 1}},
     [PHYSICS_CUSTOM] = {.horizon = 1000,
                         .steps = 2000000,
                         .step_seconds = 1e-4,
