@@ -141,6 +141,13 @@ static void read_outputs(Params fields, Model *model) {
         param_fail(fields, "cross", "is too large: [W cross; cross' V] must be semidefinite.");
 }
 
+const char *const *model_numbered_names(Context *cx, char letter, int count) {
+    const char **names = NEW_ARRAY(cx, const char *, count + 1);
+    for (int i = 0; i < count; i++)
+        names[i] = arena_printf(cx, "%c%d", letter, i + 1);
+    return names;
+}
+
 static const char *const *read_names(Params fields, const char *name, int count, char letter) {
     int given = 0;
     const char *const *names = param_texts(fields, name, &given);
@@ -148,10 +155,7 @@ static const char *const *read_names(Params fields, const char *name, int count,
         return names;
     if (given > 0)
         param_fail(fields, name, "has %d names for %d %s.", given, count, name);
-    const char **numbered = NEW_ARRAY(fields.cx, const char *, count + 1);
-    for (int i = 0; i < count; i++)
-        numbered[i] = arena_printf(fields.cx, "%c%d", letter, i + 1);
-    return numbered;
+    return model_numbered_names(fields.cx, letter, count);
 }
 
 static Plant read_plant(Params fields) {

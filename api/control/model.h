@@ -73,3 +73,6 @@ double model_riccati_seconds(int states, int inputs);
 Weights model_read_weights(Params params, const Plant *plant);
 // Whether Q weighs the outputs: it does unless it has the state's size and not theirs.
 bool model_weighs_outputs(Params params, const Plant *plant);
+
+// x1, x2, ... for the letter x, NULL-terminated: what columns are called when nobody names them.
+const char *const *model_numbered_names(Context *cx, char letter, int count);

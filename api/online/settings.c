@@ -32,10 +32,7 @@ static const char *const *read_names(Params params, const char *name, char lette
     if (json_is_array(given))
         return param_texts(params, name, count);
     *count = (int)size;
-    const char **names = NEW_ARRAY(params.cx, const char *, *count + 1);
-    for (int i = 0; i < *count; i++)
-        names[i] = arena_printf(params.cx, "%c%d", letter, i + 1);
-    return names;
+    return model_numbered_names(params.cx, letter, *count);
 }
 
 static Matrix vector_or(Params params, const char *name, Matrix fallback) {

@@ -189,11 +189,8 @@ static Series thin_steps(const Figure *figure, const json_t *steps, int column, 
 // Named as in the episode's data set.
 static Choice numbered_columns(Context *cx, const char *noun, const json_t *steps, char letter,
                                int few) {
-    size_t count = json_array_size(json_array_get(steps, 0));
-    const char **names = NEW_ARRAY(cx, const char *, count + 1);
-    for (size_t j = 0; j < count; j++)
-        names[j] = arena_printf(cx, "%c%zu", letter, j + 1);
-    return (Choice){noun, names, few};
+    int count = (int)json_array_size(json_array_get(steps, 0));
+    return (Choice){noun, model_numbered_names(cx, letter, count), few};
 }
 
 static void draw_episode(Figure *figure, const Plotted *plotted) {
