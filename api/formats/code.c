@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-void code_number(Text *out, Language language, double value) {
+// An expression that is exactly this double. Infinity needs <math.h> in C.
+static void write_number(Text *out, Language language, double value) {
     static const char *const infinity[] = {"INFINITY", "float(\"inf\")", "Inf"};
     if (isinf(value))
         text_printf(out, "%s%s", value < 0 ? "-" : "", infinity[language]);
@@ -32,7 +33,8 @@ static void write_matlab_bytes(Text *out, const char *text) {
     text_put(out, "]), 'UTF-8')");
 }
 
-void code_string(Text *out, Language language, const char *text) {
+// An expression, on one line and in ASCII, whose value is the UTF-8 `text`.
+static void write_string(Text *out, Language language, const char *text) {
     if (is_plain(text)) {
         text_printf(out, language == CODE_MATLAB ? "'%s'" : "\"%s\"", text);
     } else if (language == CODE_MATLAB) {
@@ -49,7 +51,7 @@ void code_strings(Text *out, Language language, const char *const *texts, int co
     text_put(out, language == CODE_PYTHON ? "[" : "{");
     for (int i = 0; i < count; i++) {
         text_put(out, i > 0 ? ", " : "");
-        code_string(out, language, texts[i]);
+        write_string(out, language, texts[i]);
     }
     text_put(out, language == CODE_PYTHON ? "]" : "}");
 }
@@ -57,7 +59,7 @@ void code_strings(Text *out, Language language, const char *const *texts, int co
 static void write_numbers(Text *out, Language language, Matrix M, const char *separator) {
     for (size_t i = 0; i < mat_size(M); i++) {
         text_put(out, i > 0 ? separator : "");
-        code_number(out, language, M.data[i]);
+        write_number(out, language, M.data[i]);
     }
 }
 

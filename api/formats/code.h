@@ -6,13 +6,9 @@
 
 typedef enum { CODE_C, CODE_PYTHON, CODE_MATLAB } Language;
 
-// An expression that is exactly this double. Infinity needs <math.h> in C.
-void code_number(Text *out, Language language, double value);
-// An expression, on one line and in ASCII, whose value is the UTF-8 `text`.
-void code_string(Text *out, Language language, const char *text);
-// An initialiser, a list or a cell array of `count` strings.
+// An initialiser, a list or a cell array of `count` UTF-8 strings, each written in ASCII.
 void code_strings(Text *out, Language language, const char *const *texts, int count);
-// An initialiser, a list, or a column, of all the entries.
+// An initialiser, a list, or a column, of exactly these doubles. Infinity needs <math.h> in C.
 void code_vector(Text *out, Language language, Matrix M);
 // The same by rows, one to a line. M is not empty.
 void code_matrix(Text *out, Language language, Matrix M);

@@ -3,6 +3,28 @@
 
 #include <math.h>
 
+static void load_law(AdaptiveLoop *loop, int lane) {
+    RowLayout row = adaptive_layout(loop->settings);
+    const Learner *learner = &loop->learners[lane];
+    for (int i = 0; i < row.p; i++)
+        for (int j = 0; j < row.input; j++)
+            loop->law[i * row.input + j][lane] =
+                j < row.n ? -AT(learner->K, i, j) : learner->feedforward.data[i];
+    quad_set(loop->dither, lane, learner->dither);
+    bool armed = learner->can_fall_back && !learner->fallen_back;
+    for (int i = 0; i < row.n; i++)
+        loop->guard[i][lane] = armed ? learner->guard.data[i] : 0;
+}
+
+static void load_learners(AdaptiveLoop *loop) {
+    for (int lane = 0; lane < loop->lanes; lane++) {
+        quad_set(loop->moments, lane, loop->learners[lane].moments);
+        load_law(loop, lane);
+    }
+    loop->count = loop->learners[0].count;
+    loop->steps = loop->learners[0].steps;
+}
+
 AdaptiveLoop adaptive_loop_new(Context *cx, const AdaptiveSettings *settings, Learner *learners,
                                int lanes) {
     RowLayout row = adaptive_layout(settings);
@@ -18,30 +40,8 @@ AdaptiveLoop adaptive_loop_new(Context *cx, const AdaptiveSettings *settings, Le
     };
     if (settings->offset)
         loop.row[row.n] += 1;
-    adaptive_loop_load(&loop);
+    load_learners(&loop);
     return loop;
-}
-
-static void load_law(AdaptiveLoop *loop, int lane) {
-    RowLayout row = adaptive_layout(loop->settings);
-    const Learner *learner = &loop->learners[lane];
-    for (int i = 0; i < row.p; i++)
-        for (int j = 0; j < row.input; j++)
-            loop->law[i * row.input + j][lane] =
-                j < row.n ? -AT(learner->K, i, j) : learner->feedforward.data[i];
-    quad_set(loop->dither, lane, learner->dither);
-    bool armed = learner->can_fall_back && !learner->fallen_back;
-    for (int i = 0; i < row.n; i++)
-        loop->guard[i][lane] = armed ? learner->guard.data[i] : 0;
-}
-
-void adaptive_loop_load(AdaptiveLoop *loop) {
-    for (int lane = 0; lane < loop->lanes; lane++) {
-        quad_set(loop->moments, lane, loop->learners[lane].moments);
-        load_law(loop, lane);
-    }
-    loop->count = loop->learners[0].count;
-    loop->steps = loop->learners[0].steps;
 }
 
 void adaptive_loop_store(AdaptiveLoop *loop) {

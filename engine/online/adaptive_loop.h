@@ -1,6 +1,6 @@
 // The steps within an epoch, for up to four learners side by side. A live learner uses one lane.
 //
-// Between `adaptive_loop_load` and `adaptive_loop_store` the loop holds the learners' sums. The
+// Between `adaptive_loop_new` and `adaptive_loop_store` the loop holds the learners' sums. The
 // inline steps take the layout as an argument, so that a caller can make it a constant.
 #pragma once
 
@@ -21,7 +21,6 @@ typedef struct {
 
 AdaptiveLoop adaptive_loop_new(Context *cx, const AdaptiveSettings *settings, Learner *learners,
                                int lanes);
-void adaptive_loop_load(AdaptiveLoop *loop);
 void adaptive_loop_store(AdaptiveLoop *loop);
 // Starts a new epoch, at the row's state, for each learner that is due one.
 void adaptive_loop_update(Context *cx, AdaptiveLoop *loop);
