@@ -1,3 +1,4 @@
+// The field tables that describe an identify job's result.
 #include "api/identify/result.h"
 
 static const Field memory_fields[] = {

@@ -109,12 +109,12 @@ static void trace_symbols(const Pen *pen) {
 
 typedef struct {
     double low, high;
-} Span;
+} Interval;
 
-static Span span_of_cells(const Series *series) {
-    Span span = {NAN, NAN};
+static Interval span_of_cells(const Series *series) {
+    Interval span = {NAN, NAN};
     for (int i = 0; i < series->count; i++)
-        span = (Span){fmin(span.low, series->z[i]), fmax(span.high, series->z[i])};
+        span = (Interval){fmin(span.low, series->z[i]), fmax(span.high, series->z[i])};
     return span;
 }
 
@@ -126,7 +126,7 @@ static void draw_cell(Text *out, double x, double y, double width, double height
 }
 
 static void draw_cells(const Pen *pen) {
-    Span span = span_of_cells(pen->series);
+    Interval span = span_of_cells(pen->series);
     double width = pixels_per_unit(pen->x) - 1, height = pixels_per_unit(pen->y) - 1;
     for (int i = 0; i < pen->series->count; i++) {
         Point at = point_at(pen, i);
@@ -138,7 +138,7 @@ static void draw_cells(const Pen *pen) {
 }
 
 static double key_of_cells(Context *cx, Text *out, const Series *series, double x, double y) {
-    Span span = span_of_cells(series);
+    Interval span = span_of_cells(series);
     const char *low = isnan(span.low) ? "" : arena_printf(cx, "%.3g", span.low);
     const char *high = isnan(span.high) ? "" : arena_printf(cx, "%.3g", span.high);
     double ramp = lettering_width(low) + 4, end = ramp + RAMP_CELLS * RAMP_CELL_WIDTH + 4;

@@ -22,20 +22,20 @@ enum { SIMULATED_SAMPLES = 2000, USUAL_TRIALS = 400, CERTIFIED_TRIALS = 20, SEAR
 typedef struct {
     double steps;
     Matrix power, last, sum;
-} Span;
+} RunOfSteps;
 
-static Span join(Context *cx, Span first, Span second) {
+static RunOfSteps join(Context *cx, RunOfSteps first, RunOfSteps second) {
     Matrix carry = mat_transpose(cx, first.power);
-    Span both = {first.steps + second.steps, mat_mul(cx, first.power, second.power),
-                 mat_add(cx, first.last, mat_congruence(cx, carry, second.last)),
-                 mat_add(cx, first.sum, mat_congruence(cx, carry, second.sum))};
+    RunOfSteps both = {first.steps + second.steps, mat_mul(cx, first.power, second.power),
+                       mat_add(cx, first.last, mat_congruence(cx, carry, second.last)),
+                       mat_add(cx, first.sum, mat_congruence(cx, carry, second.sum))};
     mat_axpy(both.sum, second.steps, first.last);
     return both;
 }
 
 static Matrix mean_covariance(Context *cx, Matrix A, Matrix forcing, uint64_t steps) {
     Matrix none = mat_zeros(cx, A.rows, A.rows);
-    Span total = {0, mat_identity(cx, A.rows), none, none}, doubled = {1, A, forcing, none};
+    RunOfSteps total = {0, mat_identity(cx, A.rows), none, none}, doubled = {1, A, forcing, none};
     for (; steps > 0; steps /= 2) {
         if (steps % 2)
             total = join(cx, total, doubled);

@@ -10,13 +10,13 @@
 typedef struct {
     Matrix T, Z; // A = Z' T Z, with T lower block triangular
     double *real, *imaginary;
-} Schur;
+} OrthogonalSchur;
 
-static Schur schur(Context *cx, Matrix A) {
+static OrthogonalSchur schur(Context *cx, Matrix A) {
     int n = A.rows, unused;
     linalg_require_finite(cx, A);
-    Schur form = {mat_copy(cx, A), mat_zeros(cx, n, n), NEW_ARRAY(cx, double, n),
-                  NEW_ARRAY(cx, double, n)};
+    OrthogonalSchur form = {mat_copy(cx, A), mat_zeros(cx, n, n), NEW_ARRAY(cx, double, n),
+                            NEW_ARRAY(cx, double, n)};
     int size = 64 * n;
     if (LAPACKE_dgees_work(LAPACK_COL_MAJOR, 'V', 'N', NULL, n, form.T.data, n, &unused, form.real,
                            form.imaginary, form.Z.data, n, NEW_ARRAY(cx, double, size), size,
@@ -25,22 +25,22 @@ static Schur schur(Context *cx, Matrix A) {
     return form;
 }
 
-static Matrix assemble(Context *cx, const Schur *form) {
+static Matrix assemble(Context *cx, const OrthogonalSchur *form) {
     return mat_mul_tn(cx, form->Z, mat_mul(cx, form->T, form->Z));
 }
 
-static int block_size(const Schur *form, int i) {
+static int block_size(const OrthogonalSchur *form, int i) {
     return form->imaginary[i] != 0 ? 2 : 1;
 }
 
-static void scale_block(const Schur *form, int i, double factor) {
+static void scale_block(const OrthogonalSchur *form, int i, double factor) {
     for (int a = 0; a < block_size(form, i); a++)
         for (int b = 0; b < block_size(form, i); b++)
             AT(form->T, i + a, i + b) *= factor;
 }
 
 Matrix poles_gather(Context *cx, Matrix A, double pole, double distance) {
-    Schur form = schur(cx, A);
+    OrthogonalSchur form = schur(cx, A);
     int n = A.rows, gathered = 0;
     lapack_logical *near = NEW_ARRAY(cx, lapack_logical, n);
     for (int i = 0; i < n; i++)
@@ -60,7 +60,7 @@ Matrix poles_gather(Context *cx, Matrix A, double pole, double distance) {
 }
 
 bool poles_reflect(Context *cx, Matrix *A) {
-    Schur form = schur(cx, *A);
+    OrthogonalSchur form = schur(cx, *A);
     bool moved = false;
     for (int i = 0; i < A->rows; i += block_size(&form, i)) {
         double modulus = hypot(form.real[i], form.imaginary[i]);
