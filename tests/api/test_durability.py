@@ -1,7 +1,6 @@
 """What survives a kill, a crash, a stop, a full disk and an upgrade."""
 
 import contextlib
-import io
 import resource
 import signal
 import socket
@@ -14,17 +13,12 @@ import pytest
 from support.daemon import BUILD, ROOT, SANITIZER
 from support.jobs import ENDLESS, TINY, eventually, market_simulation, riccati, start_running
 from support.kills import kill_under_load
+from support.tables import npy
 
 
 def query(path, sql):
     with contextlib.closing(sqlite3.connect(path)) as db, db:
         return db.execute(sql).fetchall()
-
-
-def npy(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
 
 
 def failed_start(db):

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
+from support.tables import npy
 
 
 def upload(daemon, content):
@@ -19,12 +20,6 @@ def cells(daemon, dataset):
 
 def numbers(daemon, dataset):
     return np.array(cells(daemon, dataset)[1:], float)
-
-
-def npy(array, **options):
-    file = io.BytesIO()
-    np.lib.format.write_array(file, array, **options)
-    return file.getvalue()
 
 
 CLEAN = [[0, 1.5], [1, -2.25], [2, 1234.5]]
