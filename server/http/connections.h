@@ -12,8 +12,8 @@ typedef struct Connections Connections;
 
 // Stops when `cx` closes.
 Connections *connections_watch(Context *cx, int idle_seconds, int limit);
-// For MHD_OPTION_NOTIFY_CONNECTION.
-void connections_notify(void *connections, struct MHD_Connection *connection, void **slot,
+// For MHD_OPTION_NOTIFY_CONNECTION, with the Connections as its argument.
+void connections_notify(void *argument, struct MHD_Connection *connection, void **slot,
                         enum MHD_ConnectionNotificationCode event);
 
 typedef enum { AWAITING_REQUEST, RECEIVING_BODY, ANSWERING } ConnectionPhase;

@@ -43,7 +43,7 @@ def test_from_a_clone(tmp_path):
     """The clone builds from nothing, unoptimised to be quick, and is gone before the programs run."""
     clone, prefix = tmp_path / "clone", tmp_path / "staged/opt/flyball"
     run("git", "clone", "--quiet", ROOT.as_uri(), clone)
-    assert "ertified" in make(clone, "demo", "OPTIMIZE=", "CFLAGS=-O0")
+    assert "Certificate  CERTIFIED" in make(clone, "demo", "OPTIMIZE=", "CFLAGS=-O0")
     make(clone, "install", f"DESTDIR={tmp_path}/staged", "PREFIX=/opt/flyball")
     shutil.rmtree(clone)
     check_installation(prefix, tmp_path)

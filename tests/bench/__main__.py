@@ -11,6 +11,7 @@ from support.daemon import ROOT, Daemon
 from bench import Row, duration
 
 PAGE = ROOT / "docs/benchmarks.md"
+PATIENT = ["--idle-seconds", 86400]  # a connection may idle for as long as a peer takes
 HEADER = ["Work", "Engine", "End to end", "Peer", "Peer's time", "Ratio", "Target", "Note"]
 
 
@@ -35,7 +36,7 @@ def run(name):
     lines = [f"## {suite.TITLE}", "", suite.__doc__.strip(), "", line(header), "|---" * len(header) + "|"]
     print("\n".join(lines), flush=True)
     # In build/, since /tmp may be memory, where a commit costs nothing.
-    with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder, Daemon(folder) as daemon:
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder, Daemon(folder, *PATIENT) as daemon:
         for row in suite.rows(daemon):
             lines.append(line(row))
             print(lines[-1], flush=True)
