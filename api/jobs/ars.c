@@ -93,10 +93,6 @@ typedef struct {
     Checkpointer checkpointer;
 } Search;
 
-static int64_t limit_of(Params params, const char *name) {
-    return param_has(params, name) ? param_int64(params, name) : 0;
-}
-
 static Fidelity read_rough(Params params, const Env *env, const Recipe *recipe) {
     if (recipe->settings.variant != ARS_FAST) {
         if (param_has(params, "rough"))
@@ -111,8 +107,8 @@ static Fidelity read_rough(Params params, const Env *env, const Recipe *recipe) 
     Params rough = param_object(params, "rough");
     if (param_has(rough, "euler_steps") && env->task > PHYSICS_CUSTOM)
         param_fail(rough, "euler_steps", "is only for MuJoCo tasks.");
-    int horizon = param_has(rough, "horizon") ? param_int(rough, "horizon") : env->horizon;
-    return (Fidelity){MIN(horizon, env->horizon), (int)limit_of(rough, "euler_steps")};
+    int horizon = param_int_or(rough, "horizon", env->horizon);
+    return (Fidelity){MIN(horizon, env->horizon), param_int_or(rough, "euler_steps", 0)};
 }
 
 static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recipe) {
@@ -127,11 +123,10 @@ static TrainingPlan read_plan(Params params, const Env *env, const Recipe *recip
     param_set_default(params, "evaluate_every", json_integer(recipe->evaluate_every));
     param_set_default(params, "evaluation_episodes", json_integer(physical ? 20 : 100));
     return (TrainingPlan){
-        .iterations = limit_of(params, "iterations"),
-        .steps = limit_of(params, "max_steps"),
-        .episodes = limit_of(params, "max_episodes"),
-        .target =
-            param_has(params, "target_return") ? param_number(params, "target_return") : INFINITY,
+        .iterations = param_int64_or(params, "iterations", 0),
+        .steps = param_int64_or(params, "max_steps", 0),
+        .episodes = param_int64_or(params, "max_episodes", 0),
+        .target = param_number_or(params, "target_return", INFINITY),
         .horizon = env->horizon,
         .survival_bonus = param_number(params, "survival_bonus"),
         .evaluate_every = param_int(params, "evaluate_every"),

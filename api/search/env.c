@@ -36,10 +36,9 @@ const Field env_fields[] = {
 };
 
 static void refuse_any(Params params, const char *const *names, const char *owner) {
-    for (; *names; names++)
-        if (param_has(params, *names))
-            param_fail(params, *names, "is only for %s, not for %s.", owner,
-                       param_text(params, "task"));
+    param_refuse(
+        params, names,
+        arena_printf(params.cx, "is only for %s, not for %s.", owner, param_text(params, "task")));
 }
 
 static Asset *read_assets(Params params, int *count) {
@@ -65,8 +64,8 @@ static void read_custom(Params params, PhysicsSpec *spec) {
     param_set_default(params, "frame_skip", json_integer(5));
     param_set_default(params, "reset_noise", json_double(0.01));
     spec->reward = param_text(params, "reward");
-    spec->terminate = param_has(params, "terminate") ? param_text(params, "terminate") : NULL;
-    spec->keyframe = param_has(params, "keyframe") ? param_text(params, "keyframe") : NULL;
+    spec->terminate = param_text_or(params, "terminate", NULL);
+    spec->keyframe = param_text_or(params, "keyframe", NULL);
     spec->observe = param_texts(params, "observe", &spec->observe_count);
     if (spec->observe_count < 1 || spec->observe_count > MAX_OBSERVE_FORMULAS)
         param_fail(params, "observe", "must have 1 to %d formulas.", MAX_OBSERVE_FORMULAS);

@@ -78,6 +78,6 @@ Policy policy_read(Params params, int actions, int observations, double *count) 
                        j);
     policy_read_limits(given, &policy);
     if (count)
-        *count = param_has(given, "count") ? param_number(given, "count") : 0;
+        *count = param_number_or(given, "count", 0);
     return policy;
 }

@@ -251,8 +251,7 @@ static void read_outcome(Context *cx, void *argument) {
     if (result && *draft_at(cx, call, param_int(body, "datasets")))
         fail_drafts_lost(cx, call);
     Outcome outcome = {status, result, protocol_error(json_object_get(body.json, "error")),
-                       param_has(body, "compute_seconds") ? param_number(body, "compute_seconds")
-                                                          : NAN};
+                       param_number_or(body, "compute_seconds", NAN)};
     task->ending = (Ending){outcome, .progress = param_number(body, "progress"),
                             .started_at = task->started_at,
                             .peak_bytes = (size_t)param_int64(body, "peak_bytes")};

@@ -2,7 +2,7 @@
 
 SqlValue page_before(const Request *request) {
     Params query = request->query;
-    return sql_int(param_has(query, "after") ? param_int64(query, "after") : INT64_MAX);
+    return sql_int(param_int64_or(query, "after", INT64_MAX));
 }
 
 // One more than was asked for, to learn whether another page follows.

@@ -69,7 +69,7 @@ static void read_request(Context *cx, void *request) {
     Params body = {cx, NULL, request_json(cx, request), ""};
     fields_check(cx, task_fields, body.json, "", NULL);
     const JobType *type = job_type_named(cx, param_text(body, "type"), "type");
-    task->timeout = param_has(body, "timeout") ? param_number(body, "timeout") : 0;
+    task->timeout = param_number_or(body, "timeout", 0);
     task->label = param_label(body, "label");
     if (param_has(body, "webhook")) {
         if (!task->host.job)
