@@ -2,10 +2,9 @@
 #include "engine/matching/bidders.h"
 
 #include "engine/matching/offers.h"
+#include "engine/matching/sieve.h"
 
 #include <float.h>
-
-enum { LOOK_AHEAD = 16 };
 
 typedef struct {
     int slot;
@@ -23,13 +22,6 @@ typedef struct {
     const double *scores; // of its observed agents
 } Ranker;
 
-// An arm in the shared order, with what a walk along it reads.
-typedef struct {
-    double score;
-    Sketch sketch;
-    int arm;
-} Unseen;
-
 typedef struct {
     Bidders bidders;
     Context *cx;
@@ -45,8 +37,9 @@ typedef struct {
 
     const double
         *unseen_scores[SIDE_COUNT]; // as each side scores the other, less the rater's effect
-    Unseen *unseen_order;           // the best first, and LOOK_AHEAD empty entries
+    int *unseen_order;              // the best first
     int open_arms;
+    Sieve sieve;
     // The first `closed` arms of that order refuse every agent from this precedence on.
     int closed, closed_from;
 } LiveBidders;
@@ -108,28 +101,11 @@ static void skip_closed_arms(LiveBidders *self, int agent, const Seats *seats) {
         return;
     self->closed_from = seats->precedence[agent];
     for (; self->closed < self->open_arms; self->closed++) {
-        int arm = self->unseen_order[self->closed].arm;
+        int arm = self->unseen_order[self->closed];
         if (!is_indifferent(&self->arms[arm]) || seats_would_admit(seats, agent, arm, 0))
             break;
     }
     self->agents[agent].unseen_given = MAX(self->agents[agent].unseen_given, self->closed);
-}
-
-// Passes the unseen arms whose lists put the agent under their bar. In a large market with lists
-// most of a round is spent here, waiting on memory, so the loop stores nothing and looks ahead.
-static int pass_refusals(const LiveBidders *self, const Bidder *bidder, const double *bar, int at,
-                         double least_score) {
-    const Unseen *order = self->unseen_order;
-    double effect = beliefs_of(self, AGENTS)->raters[bidder->slot].effect;
-    for (int slot = bidder->slot; at < self->open_arms && order[at].score + effect >= least_score;
-         at++) {
-        const Sketch *sketch = &order[at].sketch, *ahead = &order[at + LOOK_AHEAD].sketch;
-        if (slot < ahead->slots)
-            __builtin_prefetch(&ahead->bands[slot]);
-        if (slot >= sketch->slots || -sketch->bands[slot] * sketch->width >= bar[order[at].arm])
-            break;
-    }
-    return at;
 }
 
 static Offer next_unseen(LiveBidders *self, int agent, const Seats *seats, double least_score) {
@@ -137,10 +113,10 @@ static Offer next_unseen(LiveBidders *self, int agent, const Seats *seats, doubl
     for (;;) {
         if (seats)
             bidder->unseen_given =
-                pass_refusals(self, bidder, seats->bar, bidder->unseen_given, least_score);
+                sieve_pass_refusals(&self->sieve, bidder->slot, seats->bar, bidder->unseen_given);
         if (bidder->unseen_given == self->open_arms)
             return NO_OFFER;
-        int arm = self->unseen_order[bidder->unseen_given].arm;
+        int arm = self->unseen_order[bidder->unseen_given];
         double score = unseen_score(self, bidder, arm);
         if (score < least_score)
             return NO_OFFER;
@@ -172,6 +148,7 @@ static Offer next_offer(Proposers *proposers, int agent, const Seats *seats) {
 static void rewind_proposals(Bidders *bidders) {
     LiveBidders *self = (LiveBidders *)bidders;
     self->closed = self->closed_from = 0;
+    sieve_reset(&self->sieve);
     for (int agent = 0; agent < self->count; agent++)
         self->agents[agent].own_given = self->agents[agent].unseen_given = 0;
 }
@@ -301,16 +278,13 @@ static bool prepare_arms(LiveBidders *self, const Listing *available) {
     return particular;
 }
 
-static void order_unseen_arms(LiveBidders *self, int arms) {
-    const double *scores = self->unseen_scores[AGENTS];
-    const int *order = order_by_value(self->cx, scores, self->arm_precedence, arms);
-    self->unseen_order = NEW_ARRAY(self->cx, Unseen, arms + LOOK_AHEAD);
-    for (int k = 0; k < arms; k++) {
-        int arm = order[k];
-        if (self->capacity[arm] > 0)
-            self->unseen_order[self->open_arms++] =
-                (Unseen){scores[arm], self->market->sides[ARMS].members[arm].sketch, arm};
-    }
+static void order_unseen_arms(LiveBidders *self, int arms, int open_agents) {
+    int *order = self->unseen_order =
+        order_by_value(self->cx, self->unseen_scores[AGENTS], self->arm_precedence, arms);
+    for (int k = 0; k < arms; k++)
+        if (self->capacity[order[k]] > 0)
+            order[self->open_arms++] = order[k];
+    self->sieve = sieve_new(self->cx, self->market, order, self->open_arms, open_agents);
 }
 
 // By score. Each round has a new lottery, so that equals take turns to go without.
@@ -348,7 +322,7 @@ Bidding bidders_new(Context *cx, const Market *market, const RoundTerms *terms, 
     bool particular = prepare_arms(self, &terms->available[ARMS]);
     int open = prepare_agents(self, terms, slots);
     if (open > 0)
-        order_unseen_arms(self, arms);
+        order_unseen_arms(self, arms, open);
     if (particular && (double)open * self->open_arms > MOST_OPEN_PAIRS)
         fail(cx, ERROR_TOO_LARGE,
              "%d agents without candidates and %d arms make over %.0f pairs. Give candidates.",

@@ -135,6 +135,22 @@ static Trial *start_trial(Context *cx, Study *study, size_t index) {
     return trial;
 }
 
+// Most rounds of a learning market are unstable, and the arms' bars show it sooner than an audit.
+VECTORIZED static bool is_plainly_blocked(const Trial *trial) {
+    const KnownMarket *truth = &trial->study->experiment->truth;
+    const double *bar = trial->seats.bar;
+    int64_t blocking = 0;
+    for (int agent = 0; agent < trial->agents && !blocking; agent++) {
+        const double *means = mat_row(truth->agents.utilities, agent);
+        const double *priorities = mat_row(trial->study->priorities, agent);
+        double own = trial->assignment[agent] == NOBODY ? truth->min_utility
+                                                        : means[trial->assignment[agent]];
+        for (int arm = 0; arm < trial->arms; arm++)
+            blocking += (means[arm] > own) & (priorities[arm] > bar[arm]);
+    }
+    return blocking > 0;
+}
+
 static Departure match(Context *cx, Trial *trial, int64_t round) {
     const Experiment *experiment = trial->study->experiment;
     Turn turn = policy_turn(&experiment->policy, round, (double)round, &trial->policy_random);
@@ -146,7 +162,8 @@ static Departure match(Context *cx, Trial *trial, int64_t round) {
         trial->assignment[agent] = trial->matching[agent].arm;
     }
     if (changed)
-        trial->stable = stable_holds(cx, &experiment->truth, trial->assignment);
+        trial->stable =
+            !is_plainly_blocked(trial) && stable_holds(cx, &experiment->truth, trial->assignment);
     return departure;
 }
 

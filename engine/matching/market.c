@@ -17,6 +17,7 @@ static Sketch sketch_of(Context *cx, Listing ranking) {
     int slots = ranking.count ? ranking.entries[ranking.count - 1].other + 1 : 0;
     if (slots == 0 || slots > MOST_SKETCH_BYTES_PER_ENTRY * ranking.count)
         return (Sketch){0};
+    slots = (slots + SKETCH_PADDING - 1) / SKETCH_PADDING * SKETCH_PADDING;
     Sketch sketch = {heap_require(cx, malloc((size_t)slots)), slots, 1 + ranking.count / UINT8_MAX};
     memset(sketch.bands, UINT8_MAX, (size_t)slots);
     for (const Listed *entry = ranking.entries; entry < ranking.entries + ranking.count; entry++)

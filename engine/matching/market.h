@@ -23,11 +23,13 @@ static inline const Listed *listing_find(const Listing *listing, int other) {
                                                                       : NULL;
 }
 
+enum { SKETCH_PADDING = 16 };
+
 // A long ranking in one byte a slot, so that a thousand of them fit the processor's cache.
 // bands[slot] * width is at most that slot's place, even after others have left.
 typedef struct {
     uint8_t *bands;
-    int slots, width;
+    int slots, width; // the first is a multiple of SKETCH_PADDING
 } Sketch;
 
 typedef struct {
