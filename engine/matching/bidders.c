@@ -63,6 +63,9 @@ static inline double priority_of(const LiveBidders *self, int arm, int slot) {
     const Ranker *ranker = &self->arms[arm];
     if (ranker->learned)
         return learned_priority(self, arm, slot);
+    int place = sieve_place(&self->sieve, slot, arm);
+    if (place != SKETCH_FAR)
+        return -place;
     const Listed *entry = listing_find(&ranker->list, slot);
     return entry ? -entry->place : ranker->unlisted;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SKETCH_BYTES_PER_ENTRY = 16 };
+enum { MOST_SKETCH_SLOTS_PER_ENTRY = 16 };
 
 static void replace_listing(Context *cx, Market *market, Listing *kept, Listing given) {
     given.entries = sparse_copy(cx, given.entries, given.count, sizeof(Listed));
@@ -15,13 +15,14 @@ static void replace_listing(Context *cx, Market *market, Listing *kept, Listing 
 
 static Sketch sketch_of(Context *cx, Listing ranking) {
     int slots = ranking.count ? ranking.entries[ranking.count - 1].other + 1 : 0;
-    if (slots == 0 || slots > MOST_SKETCH_BYTES_PER_ENTRY * ranking.count)
+    if (slots == 0 || slots > MOST_SKETCH_SLOTS_PER_ENTRY * ranking.count)
         return (Sketch){0};
     slots = (slots + SKETCH_PADDING - 1) / SKETCH_PADDING * SKETCH_PADDING;
-    Sketch sketch = {heap_require(cx, malloc((size_t)slots)), slots, 1 + ranking.count / UINT8_MAX};
-    memset(sketch.bands, UINT8_MAX, (size_t)slots);
+    size_t size = (size_t)slots * sizeof(uint16_t);
+    Sketch sketch = {heap_require(cx, malloc(size)), slots};
+    memset(sketch.places, UINT8_MAX, size);
     for (const Listed *entry = ranking.entries; entry < ranking.entries + ranking.count; entry++)
-        sketch.bands[entry->other] = (uint8_t)MIN(entry->place / sketch.width, UINT8_MAX);
+        sketch.places[entry->other] = (uint16_t)MIN(entry->place, SKETCH_FAR);
     return sketch;
 }
 
@@ -39,14 +40,14 @@ void market_put(Context *cx, Market *market, Role role, int slot, const char *id
     member.prefers = kept->prefers;
     member.candidates = kept->candidates;
     member.sketch = role == ARMS ? sketch_of(cx, member.prefers) : (Sketch){0};
-    free(kept->sketch.bands);
+    free(kept->sketch.places);
     *kept = member;
 }
 
 static void free_member(Member *member) {
     free(member->prefers.entries);
     free(member->candidates.entries);
-    free(member->sketch.bands);
+    free(member->sketch.places);
     *member = (Member){0};
 }
 
@@ -64,6 +65,8 @@ void market_remove(Market *market, Role role, int slot) {
     for (int k = 0; k < other->directory.slots; k++) {
         unlist(market, &other->members[k].prefers, slot);
         unlist(market, &other->members[k].candidates, slot);
+        if (slot < other->members[k].sketch.slots)
+            other->members[k].sketch.places[slot] = SKETCH_FAR;
     }
 }
 

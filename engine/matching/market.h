@@ -23,13 +23,12 @@ static inline const Listed *listing_find(const Listing *listing, int other) {
                                                                       : NULL;
 }
 
-enum { SKETCH_PADDING = 16 };
+enum { SKETCH_PADDING = 8, SKETCH_FAR = UINT16_MAX };
 
-// A long ranking in one byte a slot, so that a thousand of them fit the processor's cache.
-// bands[slot] * width is at most that slot's place, even after others have left.
+// A long ranking in two bytes a slot: the place, or SKETCH_FAR for a worse one or none.
 typedef struct {
-    uint8_t *bands;
-    int slots, width; // the first is a multiple of SKETCH_PADDING
+    uint16_t *places;
+    int slots; // a multiple of SKETCH_PADDING
 } Sketch;
 
 typedef struct {

@@ -11,14 +11,10 @@ static inline int sparse_position(const void *entries, int count, size_t size, i
     if (count == 0 || key > KEY_AT(count - 1))
         return count;
     int gaps = KEY_AT(count - 1) - (count - 1);
-    int low = MAX(key - gaps, 0), high = MIN(key, count - 1);
-    while (low < high) {
-        int middle = (low + high) / 2;
-        if (KEY_AT(middle) < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    int low = MAX(key - gaps, 0);
+    // It halves without a branch, which would be mispredicted every other time.
+    for (int length = MIN(key, count - 1) - low + 1; length > 1; length -= length / 2)
+        low += KEY_AT(low + length / 2 - 1) < key ? length / 2 : 0;
     return low;
 #undef KEY_AT
 }

@@ -16,9 +16,10 @@ struct Live {
 // An estimate, which cannot change while the resource has no user.
 static size_t memory_of(const Resource *resource) {
     const Backlog *backlog = &resource->backlog;
-    return resource->state
-               ? MEMORY_PER_STORED_BYTE * (backlog->snapshot_bytes + backlog->event_bytes)
-               : resource->saved.size;
+    size_t state = resource->state
+                       ? MEMORY_PER_STORED_BYTE * (backlog->snapshot_bytes + backlog->event_bytes)
+                       : resource->saved.size;
+    return state + resource->overlay.kept_bytes;
 }
 
 static void end_idleness(Live *live, const Resource *resource) {
@@ -115,7 +116,7 @@ void resource_unload(Resource *resource) {
     free(resource->state);
     free((void *)resource->saved.data);
     free((void *)resource->entry.label);
-    overlay_prune(&resource->overlay, INT64_MAX);
+    overlay_clear(&resource->overlay);
     resource->type = NULL;
     resource->state = NULL;
     resource->saved = (Bytes){0};

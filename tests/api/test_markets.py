@@ -99,6 +99,18 @@ def test_rewards_come_late_twice_or_never(daemon):
     assert (market.get()["rewards"], market.get()["arm_rewards"]) == (2, 1)
 
 
+def test_a_reward_is_remembered_however_many_rounds_follow(daemon):
+    """These rounds write more pages of matches than stay in memory."""
+    ids = [str(k) for k in range(640)]
+    market = Market(daemon, [{"id": k} for k in ids], [{"id": "all", "capacity": len(ids)}])
+    batches = []
+    for _ in range(40):
+        batches.append({"rewards": [{"match": match["id"], "reward": 1} for match in market.play()["matches"][::32]]})
+        assert daemon.post(market.path("rewards"), batches[-1]) == {"accepted": 20, "duplicates": 0}
+    for batch in batches:
+        assert daemon.post(market.path("rewards"), batch) == {"accepted": 0, "duplicates": 20}
+
+
 def test_a_batch_is_all_or_nothing(daemon):
     market = Market(daemon, ["ann"], ["x"])
     old, new = (market.play()["matches"][0]["id"] for _ in range(2))

@@ -2,9 +2,9 @@
 matchingR spends its time; the baseline does no matching at all. Correlated utilities are a common quality plus a
 tenth as much private taste. The simulations are set against NumPy, with scores computed for all trials at once and
 deferred acceptance in Python; the peer runs a tenth of the trials and its time is scaled. A live round is timed
-through HTTP with an idempotency key, as the median of rounds 21 to 60, against one `stable_matching` of that size
-plus one SQLite commit on the same disk (a ratio of 0.5 is within 2x). Single rewards are set against that disk's
-commit rate.
+through HTTP with an idempotency key, as the median of rounds 21 to 60, against one `stable_matching` of the same
+market (its true means and its arms' order; the engine's time) plus one SQLite commit on the same disk (a ratio of 0.5
+is within 2x). Single rewards are set against that disk's commit rate.
 """
 
 import io
@@ -32,16 +32,22 @@ def stored(daemon, matrix):
     return {"dataset": daemon.post("/v1/datasets", file.getvalue())["id"]}
 
 
+def time_matching(daemon, own, theirs, capacity=1):
+    """The engine's time for one `stable_matching` of these utilities, and the time end to end."""
+    params = {"agent_utilities": stored(daemon, own), "arm_utilities": stored(daemon, theirs), "capacities": capacity}
+    engine, end_to_end, _ = time_job(daemon, encode({"type": "stable_matching", "params": params}))
+    for name in ("agent_utilities", "arm_utilities"):
+        daemon.ok("DELETE", "/v1/datasets/" + params[name]["dataset"])
+    return engine, end_to_end
+
+
 def utilities_row(daemon, rng, agents, arms, capacity, correlated):
     def side(rows, cols):
         return rng.random(cols) + 0.1 * rng.random((rows, cols)) if correlated else rng.random((rows, cols))
 
     own, theirs = side(agents, arms), side(arms, agents)
-    params = {"agent_utilities": stored(daemon, own), "arm_utilities": stored(daemon, theirs), "capacities": capacity}
-    engine, end_to_end, _ = time_job(daemon, encode({"type": "stable_matching", "params": params}))
+    engine, end_to_end = time_matching(daemon, own, theirs, capacity)
     peer = best_time(lambda: (np.argsort(own), np.argsort(theirs)), 3)
-    for name in ("agent_utilities", "arm_utilities"):
-        daemon.ok("DELETE", "/v1/datasets/" + params[name]["dataset"])
     work = f"Utilities, {agents:,} x {arms:,}, capacity {capacity}, {'correlated' if correlated else 'random'}"
     return Row(work, engine, end_to_end, "numpy.argsort", peer, 1 if correlated else 3)
 
@@ -107,13 +113,14 @@ def play(daemon, path, rounds, reward):
     return times, means
 
 
-def round_row(daemon, rng, size, ranked, matching, commit):
+def round_row(daemon, rng, size, ranked, commit):
     arms = numbered(size)
-    for arm in arms if ranked else ():
-        arm["prefers"] = rng.permutation(size).astype(str)
+    theirs = rng.random((size, size)) if ranked else np.tile(rng.random(size), (size, 1))
+    for arm, utilities in zip(arms, theirs, strict=True) if ranked else ():
+        arm["prefers"] = np.argsort(-utilities).astype(str)
     means = rng.normal(size=size) + rng.normal(size=(size, size))
     times, _ = play(daemon, new_market(daemon, numbered(size), arms), 60, lambda i, j: rng.normal(means[i, j]))
-    took, peer = statistics.median(times[20:]), matching + commit
+    took, peer = statistics.median(times[20:]), time_matching(daemon, means, theirs)[0] + commit
     work = f"Live round, {size:,} x {size:,}, arms rank {'by their own lists' if ranked else 'by score'}"
     return Row(work, None, took, "one matching and one commit", peer, 0.5, peer / took)
 
@@ -165,13 +172,9 @@ def rewards_row(daemon, rng, commit):
 
 def rows(daemon):
     rng = np.random.default_rng(5)
-    matching = {}
     for correlated in (False, True):
-        for agents, arms, capacity in (20, 20, 1), (1000, 1000, 1), (3000, 3000, 1), (10000, 200, 50):
-            row = utilities_row(daemon, rng, agents, arms, capacity, correlated)
-            matching[agents, correlated] = row.engine
-            if agents > 20:
-                yield row
+        for agents, arms, capacity in (1000, 1000, 1), (3000, 3000, 1), (10000, 200, 50):
+            yield utilities_row(daemon, rng, agents, arms, capacity, correlated)
 
     trap = np.array([[2, 1, 0], [1, 2, 0], [1, 0, 1.05]]), [[1, 2, 0], [0, 1, 2], [2, 0, 1]]
     yield simulation_row(daemon, rng, "Example 5.2.4: 3 x 3, 8,000 rounds, 100 trials", *trap, 8000, 100, 2)
@@ -180,6 +183,6 @@ def rows(daemon):
 
     commit = commit_seconds(daemon.folder)
     for size, lists in (20, True), (1000, False), (1000, True):
-        yield round_row(daemon, rng, size, lists, matching[size, False], commit)
+        yield round_row(daemon, rng, size, lists, commit)
     yield sparse_row(daemon.folder, rng)
     yield rewards_row(daemon, rng, commit)
