@@ -159,7 +159,6 @@ def test_a_full_disk_gives_507_and_recovers(start_daemon, rng):
     assert daemon.post("/v1/datasets", npy(table))["rows"] == len(table)
 
 
-@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer reserves terabytes of address space")
 def test_training_outlasts_a_full_disk(start_daemon):
     daemon = start_daemon("--workers", 1)
     job = start_running(daemon, {"type": "ars", "params": {"env": {"task": "pendulum"}, "iterations": 10**6}})
@@ -170,6 +169,7 @@ def test_training_outlasts_a_full_disk(start_daemon):
     assert daemon.finished(job)["result"]["policy"]
 
 
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer reserves terabytes of address space")
 def test_a_failed_allocation_fails_one_job(start_daemon):
     daemon = start_daemon()
     daemon.job("riccati", **riccati(20)["params"])

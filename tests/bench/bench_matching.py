@@ -120,7 +120,9 @@ def round_row(daemon, rng, size, ranked, commit):
         arm["prefers"] = np.argsort(-utilities).astype(str)
     means = rng.normal(size=size) + rng.normal(size=(size, size))
     times, _ = play(daemon, new_market(daemon, numbered(size), arms), 60, lambda i, j: rng.normal(means[i, j]))
-    took, peer = statistics.median(times[20:]), time_matching(daemon, means, theirs)[0] + commit
+    # The quicker of this market's matching and a random one's, so that a slow one does not flatter the round.
+    matching = min(time_matching(daemon, *sides)[0] for sides in ((means, theirs), rng.random((2, size, size))))
+    took, peer = statistics.median(times[20:]), matching + commit
     work = f"Live round, {size:,} x {size:,}, arms rank {'by their own lists' if ranked else 'by score'}"
     return Row(work, None, took, "one matching and one commit", peer, 0.5, peer / took)
 
