@@ -2,9 +2,9 @@
 matchingR spends its time; the baseline does no matching at all. Correlated utilities are a common quality plus a
 tenth as much private taste. The simulations are set against NumPy, with scores computed for all trials at once and
 deferred acceptance in Python; the peer runs a tenth of the trials and its time is scaled. A live round is timed
-through HTTP with an idempotency key, as the median of rounds 21 to 60, against one `stable_matching` of the same
-market (its true means and its arms' order; the engine's time) plus one SQLite commit on the same disk (a ratio of 0.5
-is within 2x). Single rewards are set against that disk's commit rate.
+through HTTP with an idempotency key, as the median of rounds 21 to 60, against one `stable_matching` (the
+engine's time, on the same market's true means or on a random market, whichever is less) plus one SQLite commit on the
+same disk; a ratio of 0.5 is within 2x. Single rewards are set against that disk's commit rate.
 """
 
 import io
