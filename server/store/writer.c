@@ -21,6 +21,7 @@ struct Writer {
     pthread_cond_t has_work;
     Queue small, bulk, postponed;
     double last_small_at, retry_at;
+    bool in_bulk; // the last group had bulk writes
     bool giving_up, stopping;
 };
 
@@ -48,19 +49,23 @@ static void wait_for_writes(Writer *writer) {
         }
 }
 
-// NULL when it is time to stop.
+static bool is_busy(const Writer *writer) {
+    return clock_seconds() - writer->last_small_at < QUIET_SECONDS;
+}
+
+// Takes every small write, and bulk ones unless small ones waited for the last. NULL when it is
+// time to stop.
 static Write *take_group(Writer *writer) {
     pthread_mutex_lock(&writer->lock);
     do
         wait_for_writes(writer);
     while (!writer->small.first && !writer->bulk.first && !writer->stopping);
+    writer->in_bulk = writer->bulk.first && !(writer->in_bulk && writer->small.first);
     Queue group = writer->small;
-    writer->small = (Queue){0};
-    double now = clock_seconds();
     if (group.first)
-        writer->last_small_at = now;
-    size_t allowance =
-        now - writer->last_small_at < QUIET_SECONDS ? BULK_WHEN_BUSY : BULK_WHEN_QUIET;
+        writer->last_small_at = clock_seconds();
+    writer->small = (Queue){0};
+    size_t allowance = !writer->in_bulk ? 0 : is_busy(writer) ? BULK_WHEN_BUSY : BULK_WHEN_QUIET;
     for (size_t taken = 0; taken < allowance && writer->bulk.first;) {
         Write *write = writer->bulk.first;
         writer->bulk.first = write->next;
@@ -141,6 +146,11 @@ static void report(Writer *writer, Write *group) {
     }
 }
 
+// Left to pile up in the log, bulk writes would be copied to the database in one long pause.
+static void checkpoint(Context *cx, void *db) {
+    db_select(cx, db, SQL("PRAGMA wal_checkpoint(PASSIVE)"));
+}
+
 static void *write_groups(void *argument) {
     Writer *writer = argument;
     Supervisor unlimited = {0};
@@ -148,8 +158,10 @@ static void *write_groups(void *argument) {
     for (Write *group; (group = take_group(writer));) {
         if (!context_try(&cx, commit_group, &(Step){writer->db, group}))
             abandon_group(&cx, writer->db, group);
-        context_close(&cx);
         report(writer, group);
+        if (writer->in_bulk && is_busy(writer))
+            context_try(&cx, checkpoint, writer->db);
+        context_close(&cx);
     }
     return NULL;
 }
