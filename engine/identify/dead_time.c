@@ -7,6 +7,7 @@
 
 enum {
     OLDEST_AGE = 300,
+    AGES_AT_ONCE = 16, // so that their rows stay in the cache
     TESTED_VALUES = 1 << 15,
     FEWEST_TESTED_ROWS = 2048,
     SEARCHED_VALUES = 1 << 21, // for the best excited rows
@@ -39,29 +40,32 @@ static Matrix basis_and_residuals(Context *cx, Lags lags, Matrix transitions) {
     return mat_vstack(cx, basis, mat_mul(cx, estimate.whitener, residuals));
 }
 
+static void subtract(Matrix row, double value) {
+    for (int j = 0; j < row.cols; j++)
+        row.data[j] -= value;
+}
+
 // A centred row for each age. Before its run began, an input counts as held at its first value.
 static Matrix older_inputs(Context *cx, const Chunk *chunk, Transitions found, int column,
                            int first_age, int ages) {
     Matrix older = mat_uninitialized(cx, ages, found.rows.rows);
+    for (int j = 0; j < older.cols; j++) {
+        int t = found.at[j], history = chunk->history[t];
+        for (int i = 0; i < ages; i++)
+            AT(older, i, j) = AT(chunk->values, t - MIN(1 + first_age + i, history), column);
+    }
+    Matrix weights = mat_filled(cx, 1, older.cols, 1.0 / older.cols);
     for (int i = 0; i < ages; i++) {
-        double *row = mat_row(older, i), mean = 0;
-        for (int j = 0; j < older.cols; j++) {
-            int t = found.at[j];
-            row[j] = AT(chunk->values, t - MIN(1 + first_age + i, chunk->history[t]), column);
-            mean += row[j] - row[0];
-        }
-        mean = row[0] + mean / older.cols;
-        for (int j = 0; j < older.cols; j++)
-            row[j] -= mean;
+        Matrix row = mat_rows(older, i, 1);
+        // Taking the first value out first leaves a constant input exactly zero.
+        subtract(row, row.data[0]);
+        subtract(row, mat_dot(row, weights));
     }
     return older;
 }
 
-static double sum_of_squares(const double *values, int count) {
-    double sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += values[i] * values[i];
-    return sum;
+static double sum_of_squares(double *values, int count) {
+    return mat_dot((Matrix){1, count, values}, (Matrix){1, count, values});
 }
 
 static DeadTime scan_ages(Context *cx, const Chunk *chunk, Lags lags) {
@@ -74,12 +78,15 @@ static DeadTime scan_ages(Context *cx, const Chunk *chunk, Lags lags) {
                          WORK / lags.p / fmax(1, (double)mat_size(found.rows)));
     Matrix known = ages > 0 ? basis_and_residuals(cx, lags, found.rows) : (Matrix){0};
     double highest = 0;
-    for (int column = lags.m; known.data && column < lags.m + lags.p; column++) {
+    int groups = known.data ? (ages + AGES_AT_ONCE - 1) / AGES_AT_ONCE : 0;
+    for (int group = 0; group < lags.p * groups; group++) {
+        int column = lags.m + group / groups, skipped = group % groups * AGES_AT_ONCE;
         context_poll(cx);
         ArenaMark mark = arena_mark(cx);
-        Matrix older = older_inputs(cx, chunk, found, column, first_age, ages);
+        Matrix older = older_inputs(cx, chunk, found, column, first_age + skipped,
+                                    MIN(AGES_AT_ONCE, ages - skipped));
         Matrix products = mat_mul_nt(cx, older, known);
-        for (int i = 0; i < ages; i++) {
+        for (int i = 0; i < older.rows; i++) {
             double whole = sum_of_squares(mat_row(older, i), older.cols);
             double novel = whole - sum_of_squares(mat_row(products, i), k);
             if (!(novel > EXPLAINED_BELOW * whole))
@@ -88,7 +95,7 @@ static DeadTime scan_ages(Context *cx, const Chunk *chunk, Lags lags) {
             double statistic = sum_of_squares(mat_row(products, i) + k, known.rows - k) / novel;
             if (statistic > highest) {
                 highest = statistic;
-                best.age = first_age + i;
+                best.age = first_age + skipped + i;
             }
         }
         arena_release(cx, mark);

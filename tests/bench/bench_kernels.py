@@ -1,6 +1,7 @@
 """How near the dense jobs come to this machine's dgemm, timed through NumPy at n = 1,000 on one thread. A job's rate is
 its textbook count of operations over its engine time, per core that it uses: 64 n³ / 3 for each doubling step of a
-Riccati solve, and rows x columns² for least squares, whose time also includes reading the rows from SQLite.
+Riccati solve, and rows x columns² for least squares, whose time also includes reading the rows from SQLite
+and testing the residuals. The Riccati solver needs fewer operations than that count, so its share can pass 100%.
 """
 
 import flyball
