@@ -69,7 +69,8 @@ const Observed *beliefs_observe(Context *cx, Beliefs *beliefs, int rater, const 
 }
 
 void beliefs_fade(Beliefs *beliefs, double factor) {
-    for (Rater *row = beliefs->raters; row < beliefs->raters + beliefs->rater_room; row++) {
+    for (int rater = 0; rater < beliefs->rater_room; rater++) {
+        Rater *row = &beliefs->raters[rater];
         for (int k = 0; k < row->count; k++) {
             Observed *pair = &row->observed[k];
             if (pair->weight * factor >= LEAST_WEIGHT) {
@@ -88,7 +89,9 @@ void beliefs_forget_rater(Beliefs *beliefs, int rater) {
 }
 
 void beliefs_forget_subject(Beliefs *beliefs, int subject) {
-    for (Rater *row = beliefs->raters; row < beliefs->raters + beliefs->rater_room; row++)
+    for (int rater = 0; rater < beliefs->rater_room; rater++) {
+        Rater *row = &beliefs->raters[rater];
         beliefs->pairs -= sparse_remove(row->observed, &row->count, sizeof(Observed), subject);
+    }
     beliefs->subjects[subject] = (Subject){0};
 }

@@ -21,8 +21,9 @@ static Sketch sketch_of(Context *cx, Listing ranking) {
     size_t size = (size_t)slots * sizeof(uint16_t);
     Sketch sketch = {heap_require(cx, malloc(size)), slots};
     memset(sketch.places, UINT8_MAX, size);
-    for (const Listed *entry = ranking.entries; entry < ranking.entries + ranking.count; entry++)
-        sketch.places[entry->other] = (uint16_t)MIN(entry->place, SKETCH_FAR);
+    for (int k = 0; k < ranking.count; k++)
+        sketch.places[ranking.entries[k].other] =
+            (uint16_t)MIN(ranking.entries[k].place, SKETCH_FAR);
     return sketch;
 }
 

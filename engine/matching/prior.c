@@ -37,7 +37,8 @@ double beliefs_margin(const Beliefs *beliefs, const Observed *pair) {
 static double fit_scale(Beliefs *beliefs, double *total_weight) {
     Evidence within = {0};
     double level = 0, between = 0, seen = 0;
-    for (Rater *row = beliefs->raters; row < beliefs->raters + beliefs->rater_room; row++) {
+    for (int rater = 0; rater < beliefs->rater_room; rater++) {
+        Rater *row = &beliefs->raters[rater];
         for (int k = 0; k < row->count; k++) {
             const Observed *pair = &row->observed[k];
             double shift = pair->mean - level;
@@ -68,7 +69,8 @@ static Evidence fit_subjects(Beliefs *beliefs) {
     const Prior *prior = &beliefs->prior;
     for (int subject = 0; subject < beliefs->subject_room; subject++)
         beliefs->subjects[subject] = (Subject){0};
-    for (Rater *row = beliefs->raters; row < beliefs->raters + beliefs->rater_room; row++) {
+    for (int rater = 0; rater < beliefs->rater_room; rater++) {
+        Rater *row = &beliefs->raters[rater];
         for (int k = 0; k < row->count; k++) {
             const Observed *pair = &row->observed[k];
             Subject *subject = &beliefs->subjects[pair->subject];

@@ -69,7 +69,7 @@ VECTORIZED static void mask_row(double *restrict masked, const double *row, cons
                                 int count, double listed_from, double best_priority) {
     for (int arm = 0; arm < count; arm++) {
         double utility = row[arm];
-        masked[arm] = (utility < listed_from) & (bar[arm] <= best_priority) ? utility : -INFINITY;
+        masked[arm] = ((utility < listed_from) & (bar[arm] <= best_priority)) ? utility : -INFINITY;
     }
 }
 
