@@ -47,3 +47,10 @@ uint64_t machine_memory_bytes(void) {
         bytes = fmin(bytes, (double)limit.rlim_cur);
     return (uint64_t)fmin(bytes, group_limit("memory.max"));
 }
+
+double machine_resident_bytes(void) {
+    char line[128];
+    const char *second =
+        read_line("/proc/self/statm", line, sizeof line) ? strchr(line, ' ') : NULL;
+    return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : NAN;
+}

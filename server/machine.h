@@ -5,3 +5,5 @@
 
 int machine_cores(void);
 uint64_t machine_memory_bytes(void);
+// What it uses now; NaN if that cannot be read.
+double machine_resident_bytes(void);

@@ -3,6 +3,7 @@
 #include "server/cluster/cluster.h"
 #include "server/http/http.h"
 #include "server/jobs/scheduler.h"
+#include "server/machine.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -121,15 +122,6 @@ static void write_storage(Text *out, Store *store) {
                   row[2].real);
 }
 
-static double resident_bytes(void) {
-    char line[128] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    const char *second = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    if (file)
-        fclose(file);
-    return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : NAN;
-}
-
 static double open_descriptors(void) {
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
@@ -145,7 +137,7 @@ static void write_process(Text *out, const Metrics *metrics) {
     metrics_write(out, "process_cpu_seconds_total", "counter", "Processor time used.",
                   (double)clock() / CLOCKS_PER_SEC);
     metrics_write(out, "process_resident_memory_bytes", "gauge", "Memory in use.",
-                  resident_bytes());
+                  machine_resident_bytes());
     metrics_write(out, "process_open_fds", "gauge", "Open file descriptors.", open_descriptors());
     metrics_write(out, "process_start_time_seconds", "gauge", "When it started.",
                   metrics->started_at);

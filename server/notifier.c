@@ -1,5 +1,6 @@
 #include "server/notifier.h"
 
+#include "engine/core/hash.h"
 #include "server/thread.h"
 
 #include <math.h>
@@ -16,13 +17,6 @@ struct Notifier {
     double next_scan;
     bool stopping;
 };
-
-static uint64_t hash_topic(const char *topic) {
-    uint64_t hash = 0;
-    for (; *topic; topic++)
-        hash = hash * 131 + (unsigned char)*topic;
-    return hash;
-}
 
 static void wake(Watcher *watcher) {
     watcher->announced = !watcher->sleeping;
@@ -80,7 +74,7 @@ static void unlink_watcher(Watcher *watcher) {
 void notifier_subscribe(Notifier *notifier, Watcher *watcher, const char *topic) {
     pthread_mutex_lock(&notifier->lock);
     unlink_watcher(watcher);
-    watcher->topic = hash_topic(topic);
+    watcher->topic = hash_text(topic);
     watcher->link = &notifier->buckets[watcher->topic % BUCKETS];
     watcher->next = *watcher->link;
     if (watcher->next)
@@ -107,7 +101,7 @@ void notifier_sleep(Notifier *notifier, Watcher *watcher, double deadline) {
 }
 
 void notifier_announce(Notifier *notifier, const char *topic) {
-    uint64_t hash = hash_topic(topic);
+    uint64_t hash = hash_text(topic);
     pthread_mutex_lock(&notifier->lock);
     for (Watcher *watcher = notifier->buckets[hash % BUCKETS]; watcher; watcher = watcher->next)
         if (watcher->topic == hash)

@@ -25,7 +25,7 @@ static const Field list_query[] = {
 };
 
 static SqlValue filter(const Request *request, const char *name) {
-    return sql_text(json_string_value(json_object_get(request->query.json, name)));
+    return sql_text(param_text_or(request->query, name, NULL));
 }
 
 static void list(Request *request) {

@@ -17,8 +17,7 @@ typedef struct {
     int owned; // how many of the tasks are still ours to free
 } Intake;
 
-static void free_tasks(void *argument) {
-    const Intake *intake = argument;
+static void free_tasks(const Intake *intake) {
     for (int i = 0; i < intake->owned; i++)
         task_free(intake->tasks[i]);
 }

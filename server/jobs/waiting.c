@@ -48,27 +48,26 @@ void jobs_answer_after(Request *request, const char *id, double seconds, AnswerS
 typedef struct {
     JobStatus status;
     double progress, sent_at;
-    bool done;
 } Followed;
 
 static void send_event(Request *request) {
     Followed *last = request->state;
-    if (last->done || request->server->stopping)
+    if (last->status > JOB_RUNNING || request->server->stopping)
         return;
     json_t *summary = job_summary_of(request, request->path_values[0]);
     Followed now = {job_status_of(summary), json_number_value(json_object_get(summary, "progress")),
                     clock_seconds()};
-    now.done = now.status > JOB_RUNNING;
+    bool done = now.status > JOB_RUNNING;
     Text event = {.cx = request->cx};
-    if (now.done || now.status != last->status || now.progress != last->progress) {
-        Bytes line = now.done ? job_text(request, summary) : reply_text(request, summary);
-        text_printf(&event, "event: %s\ndata: ", now.done ? "done" : "progress");
+    if (done || now.status != last->status || now.progress != last->progress) {
+        Bytes line = done ? job_text(request, summary) : reply_text(request, summary);
+        text_printf(&event, "event: %s\ndata: ", done ? "done" : "progress");
         text_append(&event, line.data, line.size);
         text_put(&event, "\n");
     } else if (now.sent_at > last->sent_at + HEARTBEAT_SECONDS) {
         text_put(&event, ": waiting\n\n");
     }
-    bool too_soon = !now.done && now.sent_at < last->sent_at + PROGRESS_SECONDS;
+    bool too_soon = !done && now.sent_at < last->sent_at + PROGRESS_SECONDS;
     if (event.size == 0 || too_soon) {
         reply_later(request, now.sent_at + PROGRESS_SECONDS);
         return;
